@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/freshness"
 	"github.com/statusguard/statusguard/internal/valid"
 )
 
@@ -67,11 +68,7 @@ func read(obj metav1.Object, list []metav1.Condition, conditionType string) Read
 	if c == nil {
 		return Reading{Status: metav1.ConditionUnknown, Freshness: Absent}
 	}
-	stamp := c.ObservedGeneration
-	if stamp == 0 {
-		stamp = fields.Of(obj).Observed(obj)
-	}
-	if stamp != 0 && stamp != obj.GetGeneration() {
+	if !freshness.Of(c, fields.Of(obj).Observed(obj)).Holds(obj.GetGeneration()) {
 		return Reading{Status: metav1.ConditionUnknown, Freshness: Stale, Stored: *c}
 	}
 	return Reading{Status: valid.Status(c.Status), Freshness: Fresh, Stored: *c}

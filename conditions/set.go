@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/freshness"
 	"github.com/statusguard/statusguard/internal/valid"
 )
 
@@ -103,7 +104,7 @@ func (s Set) Summarize(obj metav1.Object) Verdict {
 	verdict := Verdict{Status: metav1.ConditionTrue, Reason: ReasonSatisfied}
 	var unhealthy, unknown []string
 	for _, member := range s.members {
-		if c := fields.Find(list, member.Type); c != nil && c.Status == member.Healthy && c.ObservedGeneration != 0 && c.ObservedGeneration == obj.GetGeneration() {
+		if c := fields.Find(list, member.Type); c != nil && c.Status == member.Healthy && freshness.Of(c, 0).Names(obj.GetGeneration()) {
 			continue // the usual case, without the copy that read makes
 		}
 		reading := read(obj, list, member.Type)

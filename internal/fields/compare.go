@@ -64,8 +64,8 @@ func (l *Layout) otherFields(typ reflect.Type, at path) (others []path) {
 	case !skipConditions && !holds(l.observed), EncodesItself(indirect(typ)):
 		return []path{at}
 	}
-	for field := range indirect(typ).Fields() {
-		if field.IsExported() || field.Anonymous && indirect(field.Type).Kind() == reflect.Struct {
+	for i := range indirect(typ).NumField() {
+		if field := indirect(typ).Field(i); field.IsExported() || field.Anonymous && indirect(field.Type).Kind() == reflect.Struct {
 			others = append(others, l.otherFields(field.Type, slices.Concat(at, field.Index))...)
 		}
 	}

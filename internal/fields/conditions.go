@@ -2,6 +2,7 @@ package fields
 
 import (
 	"reflect"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -84,6 +85,18 @@ func Find(list []metav1.Condition, conditionType string) *metav1.Condition {
 		}
 	}
 	return nil
+}
+
+// Edit returns the entry of the given type that a body meant, or nil. A body
+// that appends leaves duplicates, so that is the last one which is not stored.
+func Edit(list, stored []metav1.Condition, conditionType string) *metav1.Condition {
+	first := Find(list, conditionType)
+	for i := len(list) - 1; first != nil && &list[i] != first; i-- {
+		if list[i].Type == conditionType && !slices.ContainsFunc(stored, func(c metav1.Condition) bool { return Same(&c, &list[i]) }) {
+			return &list[i]
+		}
+	}
+	return first
 }
 
 // Same reports whether two conditions are equal. Either may be nil.

@@ -18,7 +18,9 @@ func (l *Layout) Encode(obj metav1.Object) (map[string]any, error) {
 // EncodeFields is Encode without conditions and the top-level observedGeneration.
 func (l *Layout) EncodeFields(obj metav1.Object) (map[string]any, error) {
 	obj = l.Snapshot(obj)
-	l.SetConditions(obj, nil)
+	if l.holdsConditions() {
+		l.SetConditions(obj, nil)
+	}
 	l.SetObserved(obj, 0)
 	return l.encode(obj)
 }

@@ -91,12 +91,16 @@ func (l *Layout) Writable() error {
 	switch {
 	case l.typ.Kind() != reflect.Pointer:
 		return fmt.Errorf("%s is not a pointer, so edits to it would be lost: pass its address", l.typ)
-	case l.unstructured, l.accessors, l.conditions != nil && l.foreign == nil:
+	case l.holdsConditions():
 		return nil
 	case l.foreign != nil:
 		return fmt.Errorf("the conditions of %s are of type %s and can only be read: to write them, use []metav1.Condition or add GetConditions and SetConditions methods", l.typ, l.foreign.typ)
 	}
 	return fmt.Errorf("%s has no conditions: add the field Conditions []metav1.Condition `json:\"conditions,omitempty\"` to its status, or GetConditions and SetConditions methods", l.typ)
+}
+
+func (l *Layout) holdsConditions() bool {
+	return l.unstructured || l.accessors || l.conditions != nil && l.foreign == nil
 }
 
 // find looks for a field as encoding/json would: direct ones first.
@@ -105,7 +109,8 @@ func find(typ reflect.Type, key string) (path, reflect.Type) {
 		return nil, nil
 	}
 	var embedded []reflect.StructField
-	for field := range typ.Fields() {
+	for i := range typ.NumField() {
+		field := typ.Field(i)
 		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
 		case name == key && field.IsExported():
 			return field.Index, field.Type

@@ -25,10 +25,7 @@ func (l *Layout) Snapshot(obj metav1.Object) metav1.Object {
 		return shell
 	}
 	// Only the object is sure to have a deep copy, so an empty one lends it to the status.
-	shell, ok := l.shells.Get().(metav1.Object)
-	if !ok {
-		shell = l.New()
-	}
+	shell := l.shell()
 	slot := l.status.reach(reflect.ValueOf(shell))
 	if status := l.status.read(reflect.ValueOf(obj)); status.IsValid() {
 		slot.Set(status)
@@ -50,6 +47,37 @@ func (l *Layout) Restore(dst, src metav1.Object) {
 		return
 	}
 	allocate(l.status.reach(reflect.ValueOf(dst))).Set(allocate(l.status.reach(reflect.ValueOf(src))))
+}
+
+// Unshare is Snapshot for an object that may be a shallow copy of a cache's.
+// It gives obj the deep copy, and returns the shared status, which must not be
+// edited.
+func (l *Layout) Unshare(obj metav1.Object) metav1.Object {
+	snapshot := l.Snapshot(obj)
+	if l.unstructured {
+		shared, u := unstructuredStatus(obj), obj.(runtime.Unstructured)
+		content := maps.Clone(u.UnstructuredContent())
+		content["metadata"] = cloneJSON(content["metadata"])
+		u.SetUnstructuredContent(content)
+		setUnstructuredStatus(obj, unstructuredStatus(snapshot))
+		setUnstructuredStatus(snapshot, shared)
+		return snapshot
+	}
+	shell := l.shell()
+	spare, ours, theirs := l.status.reach(reflect.ValueOf(shell)), l.status.reach(reflect.ValueOf(obj)), l.status.reach(reflect.ValueOf(snapshot))
+	spare.Set(ours)
+	ours.Set(theirs)
+	theirs.Set(spare)
+	spare.SetZero()
+	l.shells.Put(shell)
+	return snapshot
+}
+
+func (l *Layout) shell() metav1.Object {
+	if shell, ok := l.shells.Get().(metav1.Object); ok {
+		return shell
+	}
+	return l.New()
 }
 
 func (l *Layout) statusPointer(obj metav1.Object) any {

@@ -17,8 +17,8 @@ func Merge[O any](options []O) O {
 	var merged O
 	for _, option := range options {
 		into := reflect.ValueOf(&merged).Elem()
-		for field, given := range reflect.ValueOf(option).Fields() {
-			switch target := into.FieldByIndex(field.Index); {
+		for i := range into.NumField() {
+			switch given, target := reflect.ValueOf(option).Field(i), into.Field(i); {
 			case given.IsZero():
 			case given.Kind() == reflect.Slice:
 				target.Set(reflect.AppendSlice(target, given))
