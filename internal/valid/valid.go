@@ -17,6 +17,9 @@ const (
 	cutMark    = "… [cut]"
 )
 
+// ShortMessage is a length in bytes that fits a CRD with its own limit on messages.
+const ShortMessage = 256
+
 // Condition repairs c's status, reason and message.
 func Condition(c *metav1.Condition) {
 	c.Status, c.Reason, c.Message = Status(c.Status), Reason(c.Reason), Message(c.Message)

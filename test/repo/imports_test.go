@@ -53,7 +53,7 @@ func TestDependenciesPointOneWay(t *testing.T) {
 		from := top(imports[0])
 		for _, imported := range imports[1:] {
 			to := top(imported)
-			allowed := to == "internal" || to == from || imported == library+"/conditions" && from != "internal" && from != "cmd"
+			allowed := to == "internal" || to == from || imported == library+"/conditions" && (from != "internal" && from != "cmd" || imports[0] == library+"/internal/decide")
 			if strings.HasPrefix(imported, library+"/") && !allowed {
 				t.Errorf("%s imports %s", imports[0], imported)
 			}

@@ -1,0 +1,136 @@
+package decide
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/freshness"
+	"github.com/statusguard/statusguard/internal/valid"
+)
+
+// Input is all that a decision depends on.
+type Input struct {
+	Owner
+	Stored fields.State
+	// Edits are the conditions as the body has left them.
+	Edits   []metav1.Condition
+	Outcome Outcome
+	// Generation is the one that the pass began with, and Latest has the newest
+	// metadata that it has seen.
+	Generation int64
+	Latest     metav1.Object
+	// HeldBy is the finalizer whose cleanup has not finished, or "".
+	HeldBy string
+	// NoObserved and NoStamps are set where the type or the CRD is known to lack
+	// the top-level observedGeneration, or that of a condition.
+	NoObserved, NoStamps bool
+	Now                  func() time.Time
+}
+
+// Decision is the next status.
+type Decision struct {
+	fields.State
+	// Healthy says whether the inputs add up to True.
+	Healthy bool
+	// Risky is set if the status would be false should the server keep only part
+	// of it, and there is cause to think that it might.
+	Risky bool
+}
+
+// Decider makes one decision at a time, and reuses its memory for the next.
+// The zero value is ready for use.
+type Decider struct {
+	in   Input
+	next []metav1.Condition
+	view view
+}
+
+// Decide returns the next status, whose conditions are valid until d's next use.
+func (d *Decider) Decide(in Input) Decision {
+	d.in = in
+	defer d.forget()
+	if in.Outcome.Ending == Starting {
+		return Decision{State: d.baseline()}
+	}
+	effects := effectsOf[in.Outcome.Ending]
+	observed := d.observed(effects)
+	d.acceptEdits()
+	needsStamps := observed == in.Generation && observed != in.Stored.Observed && d.expireInputs()
+	inputs := d.summarize(d.next)
+	d.record(effects, inputs)
+	d.setTransitionTimes()
+
+	storedSummary := fields.Find(in.Stored.Conditions, in.Summary)
+	recovers := storedSummary != nil && storedSummary.Reason == ReasonStatusRejected && d.isTrue(in.Summary)
+	return Decision{fields.State{Conditions: d.next, Observed: observed}, inputs.Status == metav1.ConditionTrue, needsStamps || recovers}
+}
+
+// forget keeps a pooled Decider from holding on to an object.
+func (d *Decider) forget() { d.in, d.view = Input{}, view{} }
+
+func (d *Decider) observed(effects effects) int64 {
+	switch stored := d.in.Stored.Observed; {
+	case !d.in.Primary || d.in.NoObserved:
+		return stored
+	case effects.advances:
+		return d.in.Generation
+	case d.fromBackup(stored):
+		return 0
+	default:
+		return stored
+	}
+}
+
+func (d *Decider) fromBackup(stamp int64) bool {
+	return freshness.Stamp(stamp).Impossible(d.in.Latest.GetGeneration())
+}
+
+// setTransitionTimes compares with what is stored, not with what was in memory,
+// so a condition that flips and flips back within a pass keeps its time.
+func (d *Decider) setTransitionTimes() {
+	var now metav1.Time
+	for i := range d.next {
+		next := &d.next[i]
+		stored := fields.Find(d.in.Stored.Conditions, next.Type)
+		switch {
+		case stored != nil && stored.Status == next.Status && !stored.LastTransitionTime.IsZero():
+			next.LastTransitionTime = stored.LastTransitionTime
+		case fields.Same(stored, next) && !d.in.Owns(next.Type):
+		default:
+			if now.IsZero() {
+				now.Time = d.in.Now().Truncate(time.Second)
+			}
+			next.LastTransitionTime = now
+		}
+	}
+}
+
+// put sets a condition in the next list, in place if it is there.
+func (d *Decider) put(conditionType string, verdict conditions.Verdict) {
+	c := metav1.Condition{Type: conditionType, Status: verdict.Status, Reason: verdict.Reason, Message: verdict.Message, ObservedGeneration: d.in.Generation}
+	valid.Condition(&c)
+	d.keep(c)
+}
+
+func (d *Decider) keep(c metav1.Condition) {
+	if old := fields.Find(d.next, c.Type); old != nil {
+		*old = c
+	} else if c.Type != "" {
+		d.next = append(d.next, c)
+	}
+}
+
+func (d *Decider) remove(conditionType string) {
+	if fields.Find(d.next, conditionType) != nil {
+		d.next = slices.DeleteFunc(d.next, func(c metav1.Condition) bool { return c.Type == conditionType })
+	}
+}
+
+func (d *Decider) isTrue(conditionType string) bool {
+	c := fields.Find(d.next, conditionType)
+	return c != nil && c.Status == metav1.ConditionTrue
+}

@@ -1,0 +1,94 @@
+package decide
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/valid"
+)
+
+// acceptEdits starts the next list from the body's, in the stored order and
+// with one entry for each type.
+func (d *Decider) acceptEdits() {
+	in := &d.in
+	editOf := func(conditionType string) *metav1.Condition {
+		return fields.Edit(in.Edits, in.Stored.Conditions, conditionType)
+	}
+	d.next = d.next[:0]
+	for i := range in.Stored.Conditions {
+		stored := &in.Stored.Conditions[i]
+		switch role, edit := in.Role(stored.Type), editOf(stored.Type); {
+		case fields.Find(d.next, stored.Type) != nil:
+		case role == Computed && d.fromBackup(stored.ObservedGeneration):
+			// It describes another life of the object, so nothing of it stands.
+			if stored.Type == in.Summary {
+				d.put(in.Summary, in.Set.Baseline())
+			}
+		case role == Computed, role == Foreign:
+			d.next = append(d.next, *stored)
+		case edit != nil:
+			d.accept(edit, stored, role)
+		case role == Declared && in.Member(stored.Type).Healthy == metav1.ConditionTrue:
+			// If it were removed, the baseline and the body would undo each other in every pass.
+			d.put(stored.Type, in.Set.Baseline())
+		}
+	}
+	for i := range in.Edits {
+		name := in.Edits[i].Type
+		if fields.Find(d.next, name) != nil {
+			continue
+		}
+		switch role := in.Role(name); {
+		case role != Computed && role != Foreign:
+			d.accept(editOf(name), nil, role)
+		case name == in.Summary:
+			d.put(name, in.Set.Baseline()) // a baseline that is still pending
+		}
+	}
+	// Cluster API's convention is to say so when an object is not paused.
+	if edit := editOf(ConditionPaused); in.Primary && edit != nil && edit.Status == metav1.ConditionFalse {
+		d.put(ConditionPaused, verdictOf(edit))
+	}
+}
+
+// accept adds an edit in a form that the server takes, with a stamp that is
+// neither ahead of the pass nor behind the stored one.
+func (d *Decider) accept(edit, stored *metav1.Condition, role Role) {
+	d.next = append(d.next, *edit)
+	if role != Declared && fields.Same(edit, stored) {
+		return
+	}
+	edit = &d.next[len(d.next)-1]
+	valid.Condition(edit)
+	if edit.ObservedGeneration <= 0 || edit.ObservedGeneration > d.in.Generation {
+		edit.ObservedGeneration = d.in.Generation
+	}
+	if stored != nil && stored.ObservedGeneration <= d.in.Generation {
+		edit.ObservedGeneration = max(edit.ObservedGeneration, stored.ObservedGeneration)
+	}
+}
+
+// BadNews returns an edit that reports trouble in a condition which only the
+// guard sets, as code written for another library does, or nil. The conditions
+// in given are what the body found, so they are no edits.
+func (o *Owner) BadNews(edits []metav1.Condition, given ...[]metav1.Condition) (news *metav1.Condition) {
+	for i := range edits {
+		edit := &edits[i]
+		// The summary is bad unless it is True, and the others are bad if they are.
+		bad := o.IsFailure(edit) || o.Computes(edit.Type) && (edit.Type == o.Summary) != (edit.Status == metav1.ConditionTrue)
+		for _, list := range given {
+			for j := range list {
+				bad = bad && !fields.Same(edit, &list[j])
+			}
+		}
+		if bad {
+			news = edit.DeepCopy()
+		}
+	}
+	return news
+}
+
+func verdictOf(c *metav1.Condition) conditions.Verdict {
+	return conditions.Verdict{Status: c.Status, Reason: c.Reason, Message: c.Message}
+}

@@ -1,0 +1,103 @@
+// Package decide turns the stored status, the body's edits and the outcome of a
+// pass into the next status. It does no I/O and changes none of its inputs.
+package decide
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusguard/statusguard/conditions"
+)
+
+// The condition types and reasons that package status exports and explains.
+const (
+	ConditionReconciling = "Reconciling"
+	ConditionStalled     = "Stalled"
+	ConditionPaused      = "Paused"
+
+	ReasonFailed         = "ReconcileFailed"
+	ReasonStatusRejected = "StatusRejected"
+	ReasonProgressing    = "Progressing"
+	ReasonDeleting       = "Deleting"
+)
+
+// Rules are a guard's options, as far as they bear on what is stored.
+type Rules struct {
+	Set conditions.Set
+	// Summary and Members are the set's, which it would copy on every call.
+	Summary string
+	Members []conditions.Member
+	// Failure is the type of the failure condition, or "".
+	Failure string
+	// Summarize, if set, words the summary.
+	Summarize func(conditions.Set, metav1.Object) conditions.Verdict
+
+	KeepSummary, Primary, Kstatus bool
+}
+
+// Member returns the declaration of a condition, or nil.
+func (r *Rules) Member(conditionType string) *conditions.Member {
+	for i := range r.Members {
+		if r.Members[i].Type == conditionType {
+			return &r.Members[i]
+		}
+	}
+	return nil
+}
+
+// IsFailure recognises the failure condition as the guard sets it. The reason
+// is the only sign that outlives the process.
+func (r *Rules) IsFailure(c *metav1.Condition) bool {
+	return c != nil && r.Failure != "" && c.Type == r.Failure && c.Status == metav1.ConditionTrue && c.Reason == ReasonFailed
+}
+
+// Role says who sets a condition.
+type Role int
+
+// The values of [Role].
+const (
+	// Foreign conditions are stored as they are, whatever the body does.
+	Foreign Role = iota
+	// Shared conditions are undeclared. The body's edits are stored, but other
+	// writers may set them too.
+	Shared
+	// Claimed conditions belong to an operation that ran in this pass.
+	Claimed
+	// Declared conditions are the members of the set.
+	Declared
+	// Computed conditions are set by the guard, whatever the body does.
+	Computed
+)
+
+// Owner is the rules as they apply in one pass.
+type Owner struct {
+	*Rules
+	Claims []string
+}
+
+// Role says who sets a condition.
+func (o *Owner) Role(conditionType string) Role {
+	switch {
+	case conditionType == o.Summary && o.Summary != "",
+		conditionType == ConditionPaused && o.Primary,
+		(conditionType == ConditionReconciling || conditionType == ConditionStalled) && o.Kstatus:
+		return Computed
+	case o.Member(conditionType) != nil:
+		return Declared
+	case slices.Contains(o.Claims, conditionType):
+		return Claimed
+	case o.Primary:
+		return Shared
+	}
+	return Foreign
+}
+
+// Owns reports whether no other controller writes the condition.
+func (o *Owner) Owns(conditionType string) bool { return o.Role(conditionType) >= Claimed }
+
+// Computes reports whether the guard sets the condition, whatever the body does.
+func (o *Owner) Computes(conditionType string) bool { return o.Role(conditionType) == Computed }
+
+// OwnsObserved reports whether the guard keeps the top-level observedGeneration.
+func (o *Owner) OwnsObserved() bool { return o.Primary }

@@ -1,0 +1,75 @@
+package decide
+
+import (
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/freshness"
+)
+
+// StampInputs gives the selected declared conditions in state the stamp that
+// readers would infer for them, in place, and reports whether any changed. From
+// then on an unstamped one is known to come from the body, and advancing the
+// top-level generation cannot freshen what no pass looked at.
+func (in *Input) StampInputs(state fields.State, selected func(*metav1.Condition) bool) (changed bool) {
+	for i := range state.Conditions {
+		c := &state.Conditions[i]
+		if c.ObservedGeneration == in.Generation || in.Member(c.Type) == nil || !selected(c) {
+			continue
+		}
+		stamp := freshness.Of(c, state.Observed)
+		switch {
+		case stamp.Impossible(in.Generation):
+			// No stamp could keep this stale for good.
+			expire(c, in.Generation, fmt.Sprintf("last reported for generation %d, which this object has not had", stamp))
+		case stamp != 0 && c.ObservedGeneration != 0:
+			continue
+		case stamp != 0:
+			c.ObservedGeneration = int64(stamp)
+		case stamp.Proves(in.Generation) || !in.unfinished():
+			c.ObservedGeneration = in.Generation
+		default:
+			c.ObservedGeneration = in.Generation - 1
+		}
+		changed = true
+	}
+	return changed
+}
+
+// unfinished reports whether the guard has been at work on the object without
+// reaching its first top-level generation. Then an input with no stamp may be
+// from any spec so far. Any other such input is from before the guard, and is
+// taken at its word.
+func (in *Input) unfinished() bool {
+	summary := fields.Find(in.Stored.Conditions, in.Summary)
+	return in.Primary && !in.NoObserved && !storesStamps(in.Stored.Conditions) && (summary == nil || summary.Status != metav1.ConditionTrue)
+}
+
+// expireInputs is for a write that advances the top-level generation, which
+// readers take for the stamp of every condition that has none. Where stamps are
+// not stored, it makes the stale inputs Unknown. It reports whether any input
+// stays stale only if the server keeps a stamp, when none shows that it does.
+func (d *Decider) expireInputs() (needsStamps bool) {
+	for i := range d.next {
+		switch c := &d.next[i]; {
+		case freshness.Of(c, 0).Holds(d.in.Generation) || d.in.Role(c.Type) != Declared:
+		case d.in.NoStamps:
+			expire(c, d.in.Generation, "last reported for an earlier generation")
+		default:
+			needsStamps = !storesStamps(d.in.Stored.Conditions)
+		}
+	}
+	return needsStamps
+}
+
+func expire(c *metav1.Condition, generation int64, message string) {
+	c.Status, c.Reason, c.Message, c.ObservedGeneration = metav1.ConditionUnknown, string(conditions.Stale), message, generation
+}
+
+func storesStamps(stored []metav1.Condition) bool {
+	return slices.ContainsFunc(stored, func(c metav1.Condition) bool { return c.ObservedGeneration != 0 })
+}
