@@ -10,9 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/live"
 	"github.com/statusguard/statusguard/internal/optional"
 	"github.com/statusguard/statusguard/internal/running"
+	"github.com/statusguard/statusguard/internal/writer"
 )
 
 // Options are the optional last argument of [Wrap].
@@ -23,6 +23,10 @@ type Options[T client.Object] struct {
 	// Then lists further finalizers. All are added in one write. They clean up
 	// in this order, after the first, each once the one before is released.
 	Then []Step[T]
+	// APIReader reads past the cache after a write has failed. Without one, the
+	// guard's is used, or else the status subresource is read. A kind with none
+	// is read with a dry-run patch, which passes through its webhooks.
+	APIReader client.Reader
 }
 
 // Step is one more finalizer with its cleanup.
@@ -38,11 +42,13 @@ func (s Step[T]) names() []string { return append([]string{s.Name}, s.OldNames..
 // lives, and cleanup while it is deleting and still holds the finalizer.
 //
 // If an argument is invalid, the returned body only returns an error that says
-// so. Wrap does not nest: use [Options.Then] for several finalizers.
+// so. Wrap does not nest: use [Options.Then] for several finalizers. Without a
+// guard, call Wrap once and keep the body, which remembers a release that lost
+// to another writer.
 func Wrap[T client.Object](c client.Client, name string, body, cleanup func(context.Context, T) (reconcile.Result, error), options ...Options[T]) func(context.Context, T) (reconcile.Result, error) {
 	settings := optional.Merge(options)
 	first := Step[T]{Name: name, OldNames: settings.OldNames, Cleanup: cleanup}
-	w := &wrapper[T]{client: c, body: body, steps: append([]Step[T]{first}, settings.Then...)}
+	w := &wrapper[T]{api: writer.API{Client: c, Reader: settings.APIReader}, body: body, steps: append([]Step[T]{first}, settings.Then...)}
 	for i, step := range w.steps {
 		w.steps[i].OldNames = slices.Clone(step.OldNames)
 		w.names, w.oldNames = append(w.names, step.Name), append(w.oldNames, step.OldNames...)
@@ -54,7 +60,8 @@ func Wrap[T client.Object](c client.Client, name string, body, cleanup func(cont
 }
 
 type wrapper[T client.Object] struct {
-	client          client.Client
+	api             writer.API
+	memory          writer.Memory // used without a guard
 	body            running.Body[T]
 	steps           []Step[T]
 	names, oldNames []string
@@ -62,7 +69,7 @@ type wrapper[T client.Object] struct {
 
 func (w *wrapper[T]) validate() error {
 	check := running.Checker[T]()
-	errs := []error{checkClient(w.client), check(w.body)}
+	errs := []error{checkClient(w.api.Client), check(w.body)}
 	for _, step := range w.steps {
 		errs = append(errs, checkNewName(step.Name))
 		if step.Cleanup == nil {
@@ -84,7 +91,7 @@ func (w *wrapper[T]) validate() error {
 }
 
 func (w *wrapper[T]) run(ctx context.Context, obj T) (reconcile.Result, error) {
-	if err := live.Check(obj); err != nil {
+	if err := writer.Check(obj); err != nil {
 		return reconcile.Result{}, fmt.Errorf("finalizer: %w", err)
 	}
 	if obj.GetDeletionTimestamp() != nil {
@@ -97,16 +104,20 @@ func (w *wrapper[T]) run(ctx context.Context, obj T) (reconcile.Result, error) {
 	if ctx.Value(running.OperationWrapper) == any(obj) {
 		return reconcile.Result{}, fmt.Errorf("finalizer.Wrap for %q is inside an operation's Wrap, which acts before the finalizer is stored: put finalizer.Wrap outside", w.names[0])
 	}
-	if err := update(ctx, w.client, obj, edit{add: w.names, remove: w.oldNames}); err != nil {
+	if err := (edit{add: w.names, remove: w.oldNames}).store(ctx, w.api, &w.memory, obj); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	return w.body(context.WithValue(ctx, running.FinalizerWrapper, obj), obj)
 }
 
 func (w *wrapper[T]) finalize(ctx context.Context, obj T) (result reconcile.Result, err error) {
-	heldBy := func(string) {}
+	heldBy, session := func(string) {}, running.SessionFor(ctx, w.api, &w.memory, obj)
 	if pass := running.For(ctx, obj); pass != nil {
 		heldBy = pass.HeldBy
+	} else if session.AskedToStartLive() { // a guard sees to this itself
+		if err := session.Restart(ctx); err != nil {
+			return result, client.IgnoreNotFound(err)
+		}
 	}
 	for _, step := range w.steps {
 		names := step.names()
@@ -115,7 +126,7 @@ func (w *wrapper[T]) finalize(ctx context.Context, obj T) (result reconcile.Resu
 			continue
 		}
 		heldBy(names[held])
-		if result, err = w.cleanUp(ctx, obj, step); err != nil || running.Requeues(result) {
+		if result, err = w.cleanUp(ctx, session, obj, step); err != nil || running.Requeues(result) {
 			return result, err
 		}
 		heldBy("")
@@ -124,7 +135,7 @@ func (w *wrapper[T]) finalize(ctx context.Context, obj T) (result reconcile.Resu
 }
 
 // cleanUp runs one cleanup, and releases its finalizer if it has finished.
-func (w *wrapper[T]) cleanUp(ctx context.Context, obj T, step Step[T]) (reconcile.Result, error) {
+func (w *wrapper[T]) cleanUp(ctx context.Context, session *writer.Session, obj T, step Step[T]) (reconcile.Result, error) {
 	seen, cleanup := obj.DeepCopyObject().(client.Object), running.Cleanup{Object: obj}
 	result, err := step.Cleanup(running.WithCleanup(ctx, &cleanup), obj)
 	release := edit{remove: step.names(), decidedOn: seen}
@@ -138,5 +149,5 @@ func (w *wrapper[T]) cleanUp(ctx context.Context, obj T, step Step[T]) (reconcil
 	if result = running.Sooner(result, cleanup.Unfinished); running.Requeues(result) {
 		return result, nil
 	}
-	return result, client.IgnoreNotFound(update(ctx, w.client, obj, release))
+	return result, client.IgnoreNotFound(release.storeIn(ctx, session, w.api, obj))
 }

@@ -7,60 +7,77 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/live"
-	"github.com/statusguard/statusguard/internal/patch"
+	"github.com/statusguard/statusguard/internal/diff"
+	"github.com/statusguard/statusguard/internal/writer"
 )
 
-// write stores the marker on exactly the version of the object that the pass
-// decided on. It never retries on a newer one: whether the work is still needed
-// is for the next pass to say.
-func (s *step[T, P]) write(ctx context.Context, value string) error {
+const annotationsPath = "/metadata/annotations"
+
+// replace changes the marker on exactly the version of the object in memory.
+func (s *step[T, P]) replace(ctx context.Context, value string) error {
 	key := s.options.Key
-	err := patch.Metadata(ctx, s.client, s.options.APIReader, s.obj, func(current client.Object, failed error) (*patch.Change, error) {
+	err := s.session.EditMetadata(ctx, s.api, func(current client.Object, failed error) (*writer.Edit, error) {
 		switch {
 		case failed == nil:
-			return patch.Annotation(current, key, &value), nil
+			return &writer.Edit{Operations: []diff.Operation{diff.Replace(s.path(), value)}, Check: s.wantMarker(value)}, nil
 		case !apierrors.IsConflict(failed) && current.GetAnnotations()[key] == value:
 			return nil, nil // it landed, and only the reply was lost
 		}
 		return nil, failed
 	})
 	if err == nil {
-		s.editAnnotations(func(annotations map[string]string) { annotations[key] = value })
+		s.setInMemory(s.obj, &value)
 	}
 	return err
 }
 
+func (s *step[T, P]) path() string { return diff.Join(annotationsPath, s.options.Key) }
+
+func (s *step[T, P]) wantMarker(value string) func(client.Object) error {
+	return func(reply client.Object) error {
+		if reply.GetAnnotations()[s.options.Key] != value {
+			return writer.NotKept("the annotation " + s.options.Key)
+		}
+		return nil
+	}
+}
+
 // confirm makes sure that the marker in memory is still the stored one.
 func (s *step[T, P]) confirm(ctx context.Context) error {
-	fresh, err := patch.Reread(ctx, s.client, s.options.APIReader, s.obj)
+	fresh, err := s.session.Read(ctx, s.api)
 	if err == nil && !s.holdsThisRun(fresh) {
 		err = s.overtaken()
 	}
 	return err
 }
 
-// clear removes this run's marker and no other.
-func (s *step[T, P]) clear(ctx context.Context) error {
+// clear removes this run's marker and no other. If the object has changed, it
+// goes ahead only if mayClear accepts the live copy.
+func (s *step[T, P]) clear(ctx context.Context, mayClear func(current client.Object) bool) error {
 	key := s.options.Key
-	err := patch.Metadata(ctx, s.client, s.options.APIReader, s.obj, func(current client.Object, _ error) (*patch.Change, error) {
-		if _, marked := current.GetAnnotations()[key]; !marked {
+	err := s.session.EditMetadata(ctx, s.api, func(current client.Object, failed error) (*writer.Edit, error) {
+		value, marked := current.GetAnnotations()[key]
+		switch {
+		case !marked:
 			return nil, nil
-		}
-		if !s.holdsThisRun(current) {
+		case !s.holdsThisRun(current):
 			return nil, s.overtaken()
+		case current.GetResourceVersion() != s.obj.GetResourceVersion() && !mayClear(current):
+			return nil, writer.Conflict(s.obj, "its status has changed since the result was stored")
 		}
-		// Storing the result sends nothing if the copy in memory has it already,
-		// so only the lock, or this comparison, shows that the server has it too.
-		if current.GetResourceVersion() != s.obj.GetResourceVersion() && fields.Of(current).HasStatus() && !s.unstorable &&
-			!(patch.StatusChange{Base: current, Next: s.obj}).Empty() {
-			return nil, live.Conflict(s.obj, "its status has changed since the result was stored")
-		}
-		return patch.Annotation(current, key, nil), nil
+		return &writer.Edit{
+			Operations: []diff.Operation{diff.Test(s.path(), value), diff.Remove(s.path())},
+			Unlocked:   apierrors.IsConflict(failed),
+			Check: func(reply client.Object) error {
+				if s.holdsThisRun(reply) {
+					return writer.NotKept("the removal of the annotation " + key)
+				}
+				return nil
+			},
+		}, nil
 	})
 	if err = client.IgnoreNotFound(err); err == nil {
-		s.editAnnotations(func(annotations map[string]string) { delete(annotations, key) })
+		s.setInMemory(s.obj, nil)
 	}
 	return err
 }
@@ -71,14 +88,19 @@ func (s *step[T, P]) holdsThisRun(obj client.Object) bool {
 }
 
 func (s *step[T, P]) overtaken() error {
-	return live.Conflict(s.obj, "the marker of run "+s.outcome.Marker.ID+" has been cleared or replaced")
+	return writer.Conflict(s.obj, "the marker of run "+s.outcome.Marker.ID+" has been cleared or replaced")
 }
 
-func (s *step[T, P]) editAnnotations(edit func(map[string]string)) {
+// setInMemory sets obj's marker, or removes it if value is nil. It makes a new
+// map, since obj may share its own with a cache.
+func (s *step[T, P]) setInMemory(obj client.Object, value *string) {
 	annotations := map[string]string{}
-	maps.Copy(annotations, s.obj.GetAnnotations())
-	if edit(annotations); len(annotations) == 0 {
+	maps.Copy(annotations, obj.GetAnnotations())
+	if delete(annotations, s.options.Key); value != nil {
+		annotations[s.options.Key] = *value
+	}
+	if len(annotations) == 0 {
 		annotations = nil
 	}
-	s.obj.SetAnnotations(annotations)
+	obj.SetAnnotations(annotations)
 }

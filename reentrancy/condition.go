@@ -13,7 +13,6 @@ import (
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/patch"
 )
 
 // reserve refuses a condition that the guard or another operation sets.
@@ -31,16 +30,18 @@ func (s *step[T, P]) reserve() error {
 	return nil
 }
 
-// show reports a state in which the marker stays, and asks for the next pass.
+// show reports a state in which the marker stays and Do is not called.
 func (s *step[T, P]) show(ctx context.Context, state State) error {
-	s.outcome.State, s.outcome.RequeueAfter = state, s.options.PollInterval
-	if s.options.Lifetime > 0 && state != Overdue {
-		s.outcome.RequeueAfter = min(s.outcome.RequeueAfter, max(s.options.Lifetime-s.age(), time.Millisecond))
+	s.stand(state, s.outcome.Marker)
+	return s.report(ctx, state, s.wording(state))
+}
+
+// report sets the condition, and stores it if it says something new.
+func (s *step[T, P]) report(ctx context.Context, state State, message string) (err error) {
+	if s.mark(ctx, state, message) {
+		_, err = s.store(ctx, false)
 	}
-	if s.mark(ctx, state, s.wording(state)) {
-		return s.store(ctx)
-	}
-	return nil
+	return err
 }
 
 func (s *step[T, P]) unreadable(ctx context.Context, cause error) error {
@@ -49,10 +50,7 @@ func (s *step[T, P]) unreadable(ctx context.Context, cause error) error {
 	if s.options.Condition == "" {
 		return errors.New(message)
 	}
-	if s.mark(ctx, Unreadable, message) {
-		return s.store(ctx)
-	}
-	return nil
+	return s.report(ctx, Unreadable, message)
 }
 
 // idle keeps the condition true while there is no marker.
@@ -61,11 +59,11 @@ func (s *step[T, P]) idle(ctx context.Context) error {
 	switch {
 	case s.options.Condition == "" || reading.Freshness == conditions.Absent:
 	case reading.Stored.Status != metav1.ConditionFalse:
-		s.snapshot()
-		s.mark(ctx, Idle, "the marker "+s.options.Key+" is gone, and no run is in progress")
-		if s.pass == nil {
-			return s.store(ctx)
+		message := "the marker " + s.options.Key + " is gone, and no run is in progress"
+		if s.snapshot(); s.pass == nil {
+			return s.report(ctx, Idle, message)
 		}
+		s.mark(ctx, Idle, message) // for the guard's final write
 	case reading.Freshness == conditions.Stale:
 		// How the last run ended holds for this generation too, and a stale
 		// input would keep the summary Unknown.
@@ -102,7 +100,7 @@ func (s *step[T, P]) wording(state State) string {
 
 func (s *step[T, P]) removal() string {
 	resource := fields.Kind(s.obj)
-	if kind, err := s.client.GroupVersionKindFor(s.obj); err == nil {
+	if kind, err := s.api.Client.GroupVersionKindFor(s.obj); err == nil {
 		resource = kind.GroupKind().String()
 	}
 	command := fmt.Sprintf("to remove the marker, run: kubectl annotate %s %s %s-", strings.ToLower(resource), s.obj.GetName(), s.options.Key)
@@ -137,42 +135,4 @@ func (s *step[T, P]) claim() {
 	if s.pass != nil {
 		s.pass.Claim(s.options.Condition)
 	}
-}
-
-func (s *step[T, P]) snapshot() {
-	if layout := fields.Of(s.obj); s.pass == nil && layout.HasStatus() {
-		s.base = layout.Snapshot(s.obj)
-	}
-}
-
-// store writes pending status.
-func (s *step[T, P]) store(ctx context.Context) (err error) {
-	if s.pass != nil {
-		err = s.pass.Flush(ctx)
-	} else {
-		err = s.storeUnguarded(ctx)
-	}
-	if s.unstorable = s.obj.GetDeletionTimestamp() != nil && patch.Hopeless(err); s.unstorable {
-		// A status that can never be stored must not trap a deletion.
-		log.FromContext(ctx).Error(err, "Could not store the state of an operation on a deleting object")
-		return nil
-	}
-	return err
-}
-
-func (s *step[T, P]) storeUnguarded(ctx context.Context) error {
-	if s.base == nil {
-		return nil
-	}
-	change := patch.StatusChange{Base: s.base, Next: s.obj, Lock: s.obj.GetResourceVersion()}
-	if change.Empty() {
-		return nil
-	}
-	reply, err := patch.Status(ctx, s.client, s.options.APIReader, s.obj, change)
-	if err != nil {
-		return fmt.Errorf("storing status: %w", err)
-	}
-	patch.Advance(s.obj, change.Lock, reply)
-	s.snapshot()
-	return nil
 }

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/live"
 	"github.com/statusguard/statusguard/internal/running"
+	"github.com/statusguard/statusguard/internal/writer"
 )
 
 const defaultPollInterval = 30 * time.Second
@@ -31,7 +31,8 @@ const (
 	Completed State = "Completed"
 	// Expired means that the lifetime ran out, and the marker was cleared in this pass.
 	Expired State = "Expired"
-	// Overdue means that the lifetime ran out on an operation that holds.
+	// Overdue means that the lifetime ran out on an operation that holds, or on
+	// one whose Done fails.
 	Overdue State = "Overdue"
 	// Inherited means that another object began the run, and it was not adopted.
 	Inherited State = "Inherited"
@@ -50,10 +51,11 @@ type Outcome[P any] struct {
 	RequeueAfter time.Duration
 }
 
-// Operation is a declared operation. It keeps nothing about objects in memory,
-// and is safe for concurrent use.
+// Operation is a declared operation. All that it needs to resume is on the
+// object. It is safe for concurrent use.
 type Operation[T client.Object, P any] struct {
-	client  client.Client
+	api     writer.API
+	memory  *writer.Memory // used without a guard
 	options Options[T, P]
 	format  format[P]
 }
@@ -67,7 +69,7 @@ func New[T client.Object, P any](c client.Client, options Options[T, P]) (*Opera
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	return &Operation[T, P]{c, options, format[P]{options.Key, options.Codec}}, nil
+	return &Operation[T, P]{writer.API{Client: c, Reader: options.APIReader}, &writer.Memory{}, options, format[P]{options.Key, options.Codec}}, nil
 }
 
 var errNotSetUp = errors.New("reentrancy: the operation is not set up: make it with New, and check the error")
@@ -79,13 +81,13 @@ var errNotSetUp = errors.New("reentrancy: the operation is not set up: make it w
 // When a run changes state, Run stores obj's pending status: through the guard
 // if there is one, and by itself otherwise.
 func (o *Operation[T, P]) Run(ctx context.Context, obj T) (Outcome[P], error) {
-	if o == nil || o.client == nil {
+	if o == nil || o.api.Client == nil {
 		return Outcome[P]{State: Idle}, errNotSetUp
 	}
-	if err := live.Check(obj); err != nil {
+	if err := writer.Check(obj); err != nil {
 		return Outcome[P]{State: Idle}, fmt.Errorf("reentrancy: %w", err)
 	}
-	s := step[T, P]{Operation: o, obj: obj, pass: running.For(ctx, obj)}
+	s := step[T, P]{Operation: o, obj: obj, session: running.SessionFor(ctx, o.api, o.memory, obj), pass: running.For(ctx, obj)}
 	if err := s.reserve(); err != nil {
 		return Outcome[P]{State: Idle}, fmt.Errorf("reentrancy: %w", err)
 	}
@@ -111,7 +113,7 @@ func (o *Operation[T, P]) Run(ctx context.Context, obj T) (Outcome[P], error) {
 // the body or the cleanup; on a deleting object it runs the operation only in a
 // cleanup, where it holds the finalizer until there is nothing left to do.
 func (o *Operation[T, P]) Wrap(body func(context.Context, T) (reconcile.Result, error)) func(context.Context, T) (reconcile.Result, error) {
-	if o == nil || o.client == nil {
+	if o == nil || o.api.Client == nil {
 		return running.Refuse[T](errNotSetUp)
 	}
 	if err := running.Checker[T]()(body); err != nil {

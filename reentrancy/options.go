@@ -30,9 +30,9 @@ type Options[T client.Object, P any] struct {
 	Describe func(payload P) string
 
 	// Needed says whether to begin, and with what payload, of at most 4,096
-	// bytes as JSON. It is asked only when there is no marker. It must not say yes
-	// from a stale cache to work that has just finished: go by what Record stored
-	// on obj, or read live.
+	// bytes as JSON. It is asked only when there is no marker, and again on a live
+	// copy if another writer got in first. It must not say yes from a stale cache
+	// to work that has just finished: go by what Record stored on obj, or read live.
 	Needed func(ctx context.Context, obj T) (payload P, needed bool, err error)
 	// Do is the side effect. It is called again, with the same marker, in every
 	// pass until Done says yes. An AlreadyExists error is an error: ignore it
@@ -41,8 +41,8 @@ type Options[T client.Object, P any] struct {
 	// Done is asked in every pass that finds a marker, and after each Do.
 	Done Probe[T, P]
 	// Record, if set, puts the result in obj's status when a run has completed
-	// or expired. It is stored before the marker is cleared, so after a crash
-	// Record is called again for the same ID.
+	// or expired. The marker is cleared only once the server has kept that, so
+	// Record may be called again for the same ID.
 	Record func(ctx context.Context, obj T, outcome Outcome[P]) error
 
 	// Lifetime is the age at which an unfinished run expires, so that a new one

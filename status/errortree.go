@@ -1,6 +1,9 @@
 package status
 
-import "slices"
+import (
+	"errors"
+	"slices"
+)
 
 func branches(err error) []error {
 	switch err := err.(type) { //nolint:errorlint // this is the walk itself
@@ -8,8 +11,12 @@ func branches(err error) []error {
 		return err.Unwrap()
 	case interface{ Errors() []error }: // apimachinery's Aggregate, which errors.As does not enter
 		return err.Errors()
+	case interface{ WrappedErrors() []error }: // HashiCorp's multierror
+		return err.WrappedErrors()
 	case interface{ Unwrap() error }:
 		return []error{err.Unwrap()}
+	case interface{ Cause() error }: // wrappers from before Go 1.13
+		return []error{err.Cause()}
 	}
 	return nil
 }
@@ -31,6 +38,11 @@ func findAll[E error](err error) (found []E) {
 	}
 	for _, branch := range branches(err) {
 		found = append(found, findAll[E](branch)...)
+	}
+	if _, custom := err.(interface{ As(any) bool }); custom && found == nil { //nolint:errorlint // this is the walk itself
+		if e := new(E); errors.As(err, e) {
+			found = append(found, *e)
+		}
 	}
 	return found
 }

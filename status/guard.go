@@ -15,8 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/running"
+	"github.com/statusguard/statusguard/internal/writer"
 )
 
 const defaultWriteTimeout = 10 * time.Second
@@ -31,17 +33,16 @@ type Guard[T client.Object] struct {
 
 // core is the part of a guard that does not depend on T.
 type core struct {
-	*rules
-	client  client.Client
-	reader  client.Reader
+	rules   *decide.Rules
+	api     writer.API
 	layout  *fields.Layout
-	memory  *memory
+	memory  *writer.Memory
 	redact  func(error) string
 	hooks   []Hook
 	timeout time.Duration
 	verify  bool
-	// decisions are reused with their lists, so that a no-op pass allocates neither.
-	decisions *sync.Pool
+	// deciders are reused with their lists, so that a no-op pass allocates neither.
+	deciders *sync.Pool
 }
 
 // NewGuard returns a guard that reads and writes through c. It refuses a type
@@ -56,9 +57,9 @@ func NewGuard[T client.Object](c client.Client, options Options[T]) (*Guard[T], 
 		return nil, fmt.Errorf("status.NewGuard: %w", err)
 	}
 	return &Guard[T]{kind: options.GroupVersionKind, check: running.Checker[T](), core: core{
-		rules: rules, client: c, reader: options.APIReader, layout: layout, memory: &memory{}, verify: options.VerifyCache,
-		decisions: &sync.Pool{New: func() any { return &decision{} }},
-		redact:    options.Redact, hooks: slices.Clone(options.Hooks), timeout: cmp.Or(options.WriteTimeout, defaultWriteTimeout),
+		rules: rules, api: writer.API{Client: c, Reader: options.APIReader}, layout: layout, memory: &writer.Memory{}, verify: options.VerifyCache,
+		deciders: &sync.Pool{New: func() any { return &decide.Decider{} }},
+		redact:   options.Redact, hooks: slices.Clone(options.Hooks), timeout: cmp.Or(options.WriteTimeout, defaultWriteTimeout),
 	}}, nil
 }
 
@@ -90,7 +91,7 @@ func layoutFor[T client.Object](c client.Client) (*fields.Layout, error) {
 // g's APIReader.
 func (g *Guard[T]) WithClient(c client.Client) *Guard[T] {
 	other := *g
-	other.core.client, other.core.reader = c, nil
+	other.core.api = writer.API{Client: c}
 	return &other
 }
 
@@ -108,10 +109,14 @@ func (g *Guard[T]) Wrap(body func(context.Context, T) (reconcile.Result, error))
 			}
 			u.GetObjectKind().SetGroupVersionKind(g.kind)
 		}
-		if err := g.core.client.Get(ctx, request.NamespacedName, obj); err != nil {
-			return reconcile.Result{}, client.IgnoreNotFound(err)
+		switch err := g.core.api.Client.Get(ctx, request.NamespacedName, obj); {
+		case err == nil:
+			return g.run(ctx, obj, body, true)
+		case writer.Absent(err, request.Name):
+			return reconcile.Result{}, nil
+		default:
+			return reconcile.Result{}, writer.NotAbsence(err)
 		}
-		return g.Run(ctx, obj, body)
 	})
 }
 
@@ -126,10 +131,14 @@ func (g *Guard[T]) Run(ctx context.Context, obj T, body func(context.Context, T)
 	if err := g.usable(); err != nil {
 		return result, err
 	}
+	return g.run(ctx, obj, body, false)
+}
+
+func (g *Guard[T]) run(ctx context.Context, obj T, body running.Body[T], shared bool) (result reconcile.Result, err error) {
 	if err := g.check(body); err != nil {
 		return result, err
 	}
-	ctx, pass, err := g.Begin(ctx, obj)
+	ctx, pass, err := g.begin(ctx, obj, shared)
 	if err != nil {
 		return result, client.IgnoreNotFound(err)
 	}
@@ -147,8 +156,12 @@ func (g *Guard[T]) Begin(ctx context.Context, obj T) (context.Context, *Pass, er
 	if err := g.usable(); err != nil {
 		return ctx, nil, err
 	}
-	p := &Pass{pass{core: &g.core, obj: obj}}
-	if err := p.state.begin(ctx); err != nil {
+	return g.begin(ctx, obj, false)
+}
+
+func (g *Guard[T]) begin(ctx context.Context, obj T, shared bool) (context.Context, *Pass, error) {
+	p := &Pass{pass{core: &g.core, Owner: decide.Owner{Rules: g.core.rules}, obj: obj}}
+	if err := p.state.begin(ctx, shared); err != nil {
 		return ctx, nil, err
 	}
 	return &p.state.ctx, p, nil
@@ -158,7 +171,7 @@ func (g *Guard[T]) usable() error {
 	if g == nil || g.core.rules == nil {
 		return errors.New("status: the guard is not set up: make it with NewGuard, and check the error")
 	}
-	if fields.IsNil(g.core.client) {
+	if fields.IsNil(g.core.api.Client) {
 		return fmt.Errorf("status: %w", errNilClient)
 	}
 	return nil

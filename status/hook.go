@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/patch"
 	"github.com/statusguard/statusguard/internal/running"
+	"github.com/statusguard/statusguard/internal/writer"
 )
 
 // Hook is called after each of the guard's status writes, on the goroutine of
@@ -20,12 +20,15 @@ type Hook func(context.Context, Report)
 
 // Report describes one status write.
 type Report struct {
-	// Object is the object as stored, or as in memory if the write failed. Do
-	// not edit it.
+	// Object is the server's reply, or the object in memory if the write failed.
+	// Do not edit it.
 	Object client.Object
 	Result WriteResult
 	// Transitions is empty unless Result is WriteStored.
 	Transitions []Transition
+	// Dropped has the paths of fields that were sent and not stored, such as
+	// "status.phase". The usual cause is a CRD that is older than the Go type.
+	Dropped []string
 }
 
 // WriteResult says how a status write ended.
@@ -50,11 +53,18 @@ type Transition struct {
 	Failure bool
 }
 
-func (p *pass) reportFailure(ctx context.Context, err error) {
+// Wrote implements writer.Author.
+func (p *pass) Wrote(ctx context.Context, write writer.Write) {
 	report := Report{Object: p.obj, Result: WriteFailed}
-	if apierrors.IsConflict(err) {
+	switch {
+	case len(p.hooks) == 0:
+		return
+	case write.Err == nil:
+		report = Report{Object: write.Reply, Result: WriteStored, Transitions: p.transitions(write.Before.Conditions), Dropped: write.Dropped}
+		p.markReported()
+	case apierrors.IsConflict(write.Err):
 		report.Result = WriteConflict
-	} else if patch.Rejected(err) {
+	case writer.Rejected(write.Err):
 		report.Result = WriteRejected
 	}
 	for _, hook := range p.hooks {
@@ -62,59 +72,55 @@ func (p *pass) reportFailure(ctx context.Context, err error) {
 	}
 }
 
-// reportUnreported covers a write that the guard only found by reading.
-func (p *pass) reportUnreported(w *writeContext, o outcome) {
-	if p.unreported != nil {
-		p.report(w.get(), p.latest, p.layout.Conditions(p.base), o)
-	}
-}
-
-// report tells the hooks what changed since before.
-func (p *pass) report(ctx context.Context, stored client.Object, before []metav1.Condition, o outcome) {
-	earlier := before
-	if p.unreported != nil {
-		earlier, p.unreported = *p.unreported, nil
-	}
+// reportFound covers a write that the guard only found by reading: the body's
+// own, or one whose reply was lost.
+func (p *pass) reportFound(ctx context.Context) {
 	if len(p.hooks) == 0 {
 		return
 	}
-	after := p.layout.Conditions(p.base)
-	report := Report{Object: stored, Result: WriteStored}
-	add := func(conditionType string, to *metav1.Condition) {
-		from := fields.Find(before, conditionType)
-		if p.owns(conditionType, p.claimed) {
-			from = fields.Find(earlier, conditionType)
-		}
-		if from != to && (from == nil || to == nil || from.Status != to.Status || from.Reason != to.Reason) {
-			report.Transitions = append(report.Transitions, Transition{conditionType, from.DeepCopy(), to.DeepCopy(), p.recordsFailure(to, o)})
-		}
+	stored := p.session.Stored()
+	unreported := func(c metav1.Condition) bool {
+		return p.Owns(c.Type) && !fields.Same(fields.Find(p.reported, c.Type), fields.Find(stored.Conditions, c.Type))
 	}
-	for i := range after {
-		add(after[i].Type, &after[i])
-	}
-	for _, c := range earlier {
-		if fields.Find(after, c.Type) == nil {
-			add(c.Type, nil)
-		}
-	}
-	for _, hook := range p.hooks {
-		hook(ctx, report)
+	if slices.ContainsFunc(stored.Conditions, unreported) || slices.ContainsFunc(p.reported, unreported) {
+		p.Wrote(ctx, writer.Write{Reply: p.session.Latest(), Before: stored})
 	}
 }
 
-func (p *pass) recordsFailure(c *metav1.Condition, o outcome) bool {
-	if c == nil {
+func (p *pass) markReported() {
+	if len(p.hooks) > 0 {
+		p.reported = p.session.Stored().Conditions
+	}
+}
+
+// transitions compares the stored conditions with those before the write. The
+// guard's own are compared with what the hooks last heard.
+func (p *pass) transitions(before []metav1.Condition) (found []Transition) {
+	after := p.session.Stored().Conditions
+	var seen []string
+	for _, c := range slices.Concat(after, p.reported) {
+		from, to := fields.Find(before, c.Type), fields.Find(after, c.Type)
+		if p.Owns(c.Type) {
+			from = fields.Find(p.reported, c.Type)
+		}
+		changed := from != to && (from == nil || to == nil || from.Status != to.Status || from.Reason != to.Reason)
+		if changed && !slices.Contains(seen, c.Type) {
+			found, seen = append(found, Transition{c.Type, from.DeepCopy(), to.DeepCopy(), p.recordsFailure(to)}), append(seen, c.Type)
+		}
+	}
+	return found
+}
+
+func (p *pass) recordsFailure(c *metav1.Condition) bool {
+	if c == nil || c.Reason == running.InProgressReason && slices.Contains(p.Claims, c.Type) {
 		return false
 	}
-	if c.Reason == running.InProgressReason && slices.Contains(p.claimed, c.Type) {
-		return false
-	}
-	member := p.member(c.Type)
-	if member != nil && member.Healthy == metav1.ConditionFalse && c.Status == metav1.ConditionTrue || p.isFailure(c) {
+	member := p.Member(c.Type)
+	switch {
+	case p.IsFailure(c), member != nil && member.Healthy == metav1.ConditionFalse && c.Status == metav1.ConditionTrue:
 		return true
+	case c.Type == p.Summary:
+		return p.outcome.Failure() && c.Status == metav1.ConditionFalse
 	}
-	if c.Type == p.summary {
-		return o.failure() && c.Status == metav1.ConditionFalse
-	}
-	return o.failure() && p.computed(c.Type)
+	return p.outcome.Failure() && p.Computes(c.Type)
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/decide"
 )
 
 // Options configure a [Guard] for objects of type T. Only Conditions is required.
@@ -64,24 +65,24 @@ type Options[T client.Object] struct {
 	WriteTimeout time.Duration
 }
 
-func (o *Options[T]) rules() (*rules, error) {
+func (o *Options[T]) rules() (*decide.Rules, error) {
 	if err := o.Conditions.Validate(); err != nil {
 		return nil, fmt.Errorf("in Options.Conditions: %w", err)
 	}
-	r := &rules{
-		set: o.Conditions, summary: o.Conditions.Summary(), members: o.Conditions.Members(),
-		failure: o.FailureCondition, keepSummary: o.KeepSummaryOnFailure, customSummary: o.Summarize,
-		primary: !o.Secondary, kstatus: !o.Secondary && !o.DisableKstatus,
+	r := &decide.Rules{
+		Set: o.Conditions, Summary: o.Conditions.Summary(), Members: o.Conditions.Members(),
+		Failure: o.FailureCondition, KeepSummary: o.KeepSummaryOnFailure, Summarize: o.Summarize,
+		Primary: !o.Secondary, Kstatus: !o.Secondary && !o.DisableKstatus,
 	}
 	for _, name := range []string{ConditionPaused, ConditionReconciling, ConditionStalled} {
-		if (r.summary == name || r.member(name) != nil) && (name == ConditionPaused || !o.DisableKstatus) {
+		if (r.Summary == name || r.Member(name) != nil) && (name == ConditionPaused || !o.DisableKstatus) {
 			return nil, fmt.Errorf("the primary guard keeps the condition %q itself: take it out of Options.Conditions", name)
 		}
 	}
-	switch failure := r.member(r.failure); {
-	case r.failure != "" && (failure == nil || failure.Healthy == metav1.ConditionTrue):
-		return nil, fmt.Errorf("the set must declare Options.FailureCondition: add conditions.Negative(%q)", r.failure)
-	case r.failure == "" && r.keepSummary:
+	switch failure := r.Member(r.Failure); {
+	case r.Failure != "" && (failure == nil || failure.Healthy == metav1.ConditionTrue):
+		return nil, fmt.Errorf("the set must declare Options.FailureCondition: add conditions.Negative(%q)", r.Failure)
+	case r.Failure == "" && r.KeepSummary:
 		return nil, errors.New("with Options.KeepSummaryOnFailure alone, failures would be hidden: set Options.FailureCondition too")
 	case o.WriteTimeout < 0:
 		return nil, errors.New("a negative Options.WriteTimeout leaves no time to write: use zero for the default")

@@ -4,67 +4,90 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/running"
 )
 
 const defaultWait = 30 * time.Second
 
-// ending is how a pass, or the part of it so far, ended.
-type ending int
-
-const (
-	flushed ending = iota
-	paused
-	interrupted // by a conflict or a shutdown
-	// The rest are verdicts.
-	succeeded
-	waiting
-	failed
-	stalled
-)
-
+// outcome is how a pass, or the part of it so far, ended.
 type outcome struct {
-	ending          ending
-	reason, message string
-	after           time.Duration
-	polling         bool // the body returned nil and asked for a requeue
+	decide.Outcome
+	after    time.Duration // of a wait
+	conflict bool          // the cause of an interruption, if not a shutdown
+	limit    limit
 }
 
-func (o outcome) verdict() bool { return o.ending >= succeeded }
-func (o outcome) failure() bool { return o.ending >= failed }
+// limit says when a write that changes only messages may be postponed. Those of
+// a failing or waiting pass may hold error text that differs every time.
+type limit int
 
-// classify reads the body's error.
-func (c *core) classify(ctx context.Context, err error) outcome {
+const (
+	always limit = iota
+	whileUnhealthy
+	never
+)
+
+func ended(ending decide.Ending) outcome { return outcome{Outcome: decide.Outcome{Ending: ending}} }
+
+func (o outcome) endsPass() bool { return o.Ending >= decide.Paused }
+
+// classify reads what the body returned. Of errors that are joined, a failure
+// outranks a wait, and a wait outranks a conflict.
+func (p *pass) classify(result reconcile.Result, err error) outcome {
+	terminal := running.IsTerminal(err)
 	switch {
+	case err == nil && p.asks.heldBy != "":
+		// A cleanup that asks for another pass is waiting for something.
+		return ended(decide.Waiting)
 	case err == nil:
-		return outcome{ending: succeeded}
-	case !running.IsTerminal(err) && only(err, isDeliberate):
-		if pauses := findAll[*pausedError](err); pauses != nil {
-			return outcome{ending: paused, reason: ReasonPaused, message: pauses[0].message}
-		}
-		waits := findAll[*waitingError](err)
-		var soonest reconcile.Result
-		for _, wait := range waits {
-			soonest = running.Sooner(soonest, wait.after)
-		}
-		return outcome{ending: waiting, reason: cmp.Or(waits[0].reason, ReasonProgressing), message: waits[0].message, after: soonest.RequeueAfter}
-	case errors.Is(ctx.Err(), context.Canceled):
+		return succeeded(result)
+	case !terminal && only(err, isDeliberate):
+		return deliberate(err)
+	case errors.Is(p.ctx.Err(), context.Canceled):
 		// Whatever the error says: clients do not all wrap the cancellation.
-		return outcome{ending: interrupted}
-	case running.IsTerminal(err):
-		return c.failureOf(stalled, ReasonFailed, err)
-	case only(err, func(err error) bool { return isConflict(err) || isDeliberate(err) }):
-		return outcome{ending: interrupted}
+		return ended(decide.Interrupted)
+	case terminal:
+		return p.failure(decide.Stalled, ReasonFailed, err)
+	case !only(err, func(err error) bool { return isConflict(err) || isDeliberate(err) }):
+		return p.failure(decide.Failed, ReasonFailed, err)
+	case findAll[*waitingError](err) != nil && findAll[*pausedError](err) == nil:
+		return deliberate(err)
 	}
-	return c.failureOf(failed, ReasonFailed, err)
+	// A conflict only shows that something was read too early.
+	o := ended(decide.Interrupted)
+	o.conflict = true
+	return o
+}
+
+func succeeded(result reconcile.Result) outcome {
+	o := ended(decide.Succeeded)
+	if o.limit = never; running.Requeues(result) {
+		o.limit = whileUnhealthy // a body that polls may put error text in its inputs
+	}
+	return o
+}
+
+// deliberate returns the pause in err or, if there is none, the wait.
+func deliberate(err error) outcome {
+	if pauses := findAll[*pausedError](err); pauses != nil {
+		return outcome{Outcome: decide.Outcome{Ending: decide.Paused, Reason: ReasonPaused, Message: pauses[0].message}}
+	}
+	waits := findAll[*waitingError](err)
+	var soonest reconcile.Result
+	for _, wait := range waits {
+		soonest = running.Sooner(soonest, wait.after)
+	}
+	return outcome{
+		Outcome: decide.Outcome{Ending: decide.Waiting, Reason: cmp.Or(waits[0].reason, ReasonProgressing), Message: waits[0].message},
+		after:   soonest.RequeueAfter,
+	}
 }
 
 func isDeliberate(err error) bool {
@@ -81,39 +104,18 @@ func isConflict(err error) bool {
 	return ok && status.Status().Reason == metav1.StatusReasonConflict && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict)
 }
 
-// failureOf words a failure for the public.
-func (c *core) failureOf(ending ending, reason string, err error) (o outcome) {
-	o = outcome{ending: ending, reason: reason}
-	defer func() {
-		if recover() != nil { // the failure must be stored all the same
-			o.message = fmt.Sprintf("the pass failed with a %T, and its Error method or Options.Redact panicked", err)
-		}
-	}()
-	if chosen := findAll[*failureError](err); chosen != nil {
-		o.reason, o.message = cmp.Or(chosen[0].reason, reason), chosen[0].message
-	}
-	switch {
-	case o.message != "":
-	case c.redact != nil:
-		o.message = c.redact(err)
-	default:
-		o.message = strings.TrimPrefix(err.Error(), "terminal error: ")
-	}
-	return o
-}
-
 // answer returns what Reconcile should, given how the body and the write
 // ended, and when the library itself needs the next pass.
 func (o outcome) answer(result reconcile.Result, bodyErr, writeErr error, requeue time.Duration) (reconcile.Result, error) {
-	switch o.ending {
-	case waiting:
+	switch o.Ending {
+	case decide.Waiting:
 		bodyErr, result = nil, running.Sooner(result, o.after)
 		if !running.Requeues(result) {
 			result.RequeueAfter = defaultWait
 		}
-	case paused:
+	case decide.Paused:
 		bodyErr = nil
-	case interrupted:
+	case decide.Interrupted:
 		bodyErr = running.Retryable(bodyErr)
 	default:
 	}

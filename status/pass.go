@@ -7,83 +7,89 @@ import (
 	"runtime/debug"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/live"
 	"github.com/statusguard/statusguard/internal/running"
+	"github.com/statusguard/statusguard/internal/writer"
 )
 
 // Pass is one guarded pass over one object, from [Guard.Begin] to [Pass.End].
 type Pass struct{ state pass }
 
-// pass is separate from Pass to keep the methods of running.Pass unexported.
+// pass puts the steps in order: read, baseline, body, decide, write. It is
+// separate from Pass to keep its methods unexported.
 type pass struct {
 	*core
-	ctx running.Context
-	obj client.Object
-	// generation is the one that the pass began with.
-	generation int64
-	// base holds the status stored at resourceVersion lock. The status in obj
-	// is base plus pending edits.
-	base metav1.Object
-	lock string
-	// seen is the resourceVersion that the pass left in obj. Any other means
-	// that the body has written or read the object itself.
-	seen string
-	// latest has the newest metadata that the pass knows.
-	latest client.Object
-	// doubtful is a status that was sent and never answered.
-	doubtful metav1.Object
-	// unreported holds the stored conditions from before a write that hooks
-	// were not told of.
-	unreported *[]metav1.Condition
+	decide.Owner
+	ctx     running.Context
+	obj     client.Object
+	session writer.Session
+	decider *decide.Decider
+	// outcome is what the write in progress records.
+	outcome outcome
+	final   detachedContext
 
-	// ignored is a warning that the body put in a condition which the guard sets.
-	ignored *metav1.Condition
-
-	// reserved has the key of the operation that each condition belongs to.
-	reserved map[string]string
-
-	claimed []string
-	heldBy  string
-	requeue time.Duration
-
-	hasObserved bool
-	dropped     bool // the status in memory was put back to base
-	gone        bool
-	superseded  bool // another pass has written, so this one must not
-	discarded   bool // edits could not be merged, so the pass must run again
+	asks     asks
+	computed computedEdits
+	// reported has the conditions as the hooks last knew them.
+	reported []metav1.Condition
 }
 
-func (p *pass) begin(ctx context.Context) error {
-	if err := live.Check(p.obj); err != nil {
+// begin does all that comes before the body. If shared is set, obj may be a
+// shallow copy of the cache's.
+func (p *pass) begin(ctx context.Context, shared bool) error {
+	if err := writer.Check(p.obj); err != nil {
 		return fmt.Errorf("status: %w", err)
 	}
 	if running.For(ctx, p.obj) != nil {
 		return fmt.Errorf("status: %s is already in a guarded pass: end that one first, or drop the inner guard", fields.Describe(p.obj))
 	}
 	p.ctx = running.Context{Context: ctx, Object: p.obj, Pass: p}
-	known := p.memory.get(p.obj)
-	p.hasObserved = p.layout.HasObserved() && !known.dropsObserved
-	if err := p.catchUp(ctx, known); err != nil {
-		return err
+	p.session, p.decider = writer.Open(p.api, p.memory, p.obj), p.deciders.Get().(*decide.Decider)
+
+	err := p.session.CatchUp(ctx, p.verify)
+	if p.takeBase(shared); err == nil {
+		err = p.storeBaseline(ctx)
 	}
-	p.start()
-	if err := p.storeBaseline(ctx); err != nil {
-		return err
+	if err != nil {
+		return p.failToBegin(err)
 	}
-	p.pinStamps(everyCondition)
+	p.Replaced(func(*metav1.Condition) bool { return true })
 	return nil
 }
 
-// start takes the object in memory as what is stored.
-func (p *pass) start() {
-	p.generation, p.latest, p.base = p.obj.GetGeneration(), p.obj, p.layout.Snapshot(p.obj)
-	p.lock, p.seen = p.obj.GetResourceVersion(), p.obj.GetResourceVersion()
+func (p *pass) takeBase(shared bool) {
+	p.session.TakeBase(shared)
+	p.markReported()
+}
+
+func (p *pass) storeBaseline(ctx context.Context) error {
+	p.outcome = ended(decide.Starting)
+	for attempt := 1; !p.Draft().Equal(p.session.Stored()); attempt++ {
+		_, err := p.session.TryStatus(ctx, p)
+		if contentRefused(err) {
+			// A required field may be one that only the body can fill.
+			log.FromContext(ctx).V(1).Info("The server does not take the baseline; it will go with the final write", "cause", err)
+			p.layout.SetState(p.obj, p.Draft().State)
+			err = nil
+		}
+		if !apierrors.IsConflict(err) || attempt == writer.Attempts {
+			p.noteLeftInMemory()
+			return p.describe("storing the baseline of", err)
+		}
+		// The body has not run, so there is nothing to merge.
+		if err := p.session.Restart(ctx); err != nil {
+			return err
+		}
+		p.takeBase(false)
+	}
+	return nil
 }
 
 // End stores the outcome of the pass, and replaces *result and *err with what
@@ -92,48 +98,55 @@ func (p *pass) start() {
 //	defer pass.End(&result, &err)
 //
 // End sees the error only if result and err are the function's named results,
-// and a panic only if it is deferred directly, not from a closure. Otherwise it
-// takes the pass for a success. A second call does nothing.
+// and a panic only if it is deferred directly, not from a closure. It cannot see
+// runtime.Goexit, as [Guard.Run] does. In all these cases it takes the pass for
+// a success. A second call does nothing.
 func (p *Pass) End(result *reconcile.Result, err *error) {
 	if p == nil || p.state.ctx.Pass == nil {
 		return
 	}
 	pass := &p.state
 	pass.ctx.Pass = nil
+	ctx := pass.final.start(&pass.ctx, pass.timeout)
+	defer pass.release()
 	if value := recover(); value != nil {
-		pass.recordPanic(value)
+		pass.recordPanic(ctx, value)
 		panic(value) // the body's frames are still on the stack
 	}
 	if result == nil || err == nil {
 		panic("status: Pass.End needs the addresses of both named results: defer pass.End(&result, &err)")
 	}
 	if *err == nil {
-		*err = pass.overruled()
+		*err = pass.checkComputedEdits()
 	}
-	o := pass.classify(&pass.ctx, *err)
-	if o.ending == succeeded && pass.heldBy != "" {
-		o = outcome{ending: waiting}
+	o := pass.classify(*result, *err)
+	writeErr := pass.describe("storing the status of", pass.finish(ctx, o, *err))
+	if pass.session.Standing() == writer.Uncertain {
+		pass.RequeueWithin(time.Second)
 	}
-	o.polling = o.ending == succeeded && running.Requeues(*result)
-	writeErr := pass.finish(o)
-	*result, *err = o.answer(*result, *err, writeErr, pass.requeue)
+	*result, *err = o.answer(*result, *err, writeErr, pass.asks.requeue)
 }
 
-func (p *pass) recordPanic(value any) {
+func (p *pass) release() {
+	p.final.stop()
+	p.deciders.Put(p.decider)
+	p.decider = nil
+}
+
+func (p *pass) recordPanic(ctx context.Context, value any) {
 	logger := log.FromContext(&p.ctx)
 	cause := fmt.Errorf("panic: %v", value)
+	if err, ok := value.(error); ok {
+		cause = fmt.Errorf("panic: %w", err) // which may be a Failure with a private cause
+	}
 	logger.Error(cause, "The guarded body panicked", "stack", string(debug.Stack()))
-	p.dropEdits()
-	if err := p.finish(p.failureOf(failed, ReasonPanic, cause)); err != nil {
+	o := p.failure(decide.Failed, ReasonPanic, cause)
+	o.Reason = ReasonPanic
+	err := p.storeWithoutEdits(ctx, o)
+	p.recordHistory(o, err)
+	if err = errors.Join(err, p.fallBack(ctx, o, err)); err != nil {
 		logger.Error(err, "Could not store the panic in status")
 	}
-}
-
-// dropEdits puts the last stored status back in memory.
-func (p *pass) dropEdits() {
-	p.layout.Restore(p.obj, p.base)
-	p.pinStamps(everyCondition)
-	p.dropped = true
 }
 
 // Flush stores the status edits made so far in the pass that ctx belongs to,
@@ -149,6 +162,23 @@ func Flush(ctx context.Context) error {
 		return errors.New("status.Flush: the context is not from a running pass: use the one that Wrap, Run or Begin gave the body")
 	}
 	return pass.Flush(ctx)
+}
+
+// flush is a write in the middle of the pass.
+func (p *pass) flush(ctx context.Context, o outcome) error {
+	p.noteComputedEdits()
+	ownValue := fields.Edit(p.layout.Conditions(p.obj), nil, p.Failure).DeepCopy()
+	err := p.store(ctx, o)
+	// While the guard's failure stands, the body's own value waits for the end of the pass.
+	if list := p.layout.Conditions(p.obj); ownValue != nil && !p.IsFailure(ownValue) && p.IsFailure(fields.Find(list, p.Failure)) {
+		*fields.Find(list, p.Failure) = *ownValue
+		p.layout.SetConditions(p.obj, list)
+	}
+	p.noteLeftInMemory()
+	if err == nil && p.session.Standing() == writer.Deleted {
+		err = writer.Gone(p.obj) // so that the body does not go on to its side effect
+	}
+	return p.describe("flushing the status of", err)
 }
 
 func (p *pass) describe(action string, err error) error {

@@ -5,69 +5,66 @@ import (
 	"slices"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/statusguard/statusguard/internal/live"
+	"github.com/statusguard/statusguard/internal/decide"
+	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/writer"
 )
 
-// These methods implement running.Pass, for finalizers and markers.
+// asks is what finalizers and operations have asked of a pass, through the
+// methods below, which implement running.Pass.
+type asks struct {
+	// reserved has the key of the operation that each condition belongs to.
+	reserved map[string]string
+	heldBy   string
+	requeue  time.Duration
+}
+
+func (p *pass) Session() *writer.Session { return &p.session }
 
 func (p *pass) Flush(ctx context.Context) error {
-	p.noteIgnoredEdits(p.layout.Conditions(p.obj))
-	err := p.store(&writeContext{ctx: ctx}, outcome{ending: flushed})
-	if err == nil && p.gone {
-		err = live.Gone(p.obj) // so that the body does not go on to its side effect
+	o := ended(decide.Flushed)
+	if !p.session.History().Unsettled { // how this pass will end is not known yet
+		o.limit = never
 	}
-	return p.describe("flushing the status of", err)
+	return p.flush(ctx, o)
 }
 
-func (p *pass) Reader() client.Reader { return p.reader }
-
-func (p *pass) Saw(fresh client.Object, lock string) {
-	version := fresh.GetResourceVersion()
-	if lock == p.lock {
-		p.lock = version
+func (p *pass) StoreOperation(ctx context.Context, acting bool) error {
+	o := outcome{Outcome: decide.Outcome{Ending: decide.Flushed}, limit: never}
+	if acting {
+		o.Ending = decide.Working
 	}
-	if lock == p.seen && p.obj.GetResourceVersion() == version {
-		p.seen = version
-	}
-	p.latest = fresh
-	p.remember(version)
-	if lock != "" && fresh.GetDeletionTimestamp() != nil && len(fresh.GetFinalizers()) == 0 {
-		p.Gone()
-	}
+	return p.flush(ctx, o)
 }
 
-func (p *pass) Unsure() { p.memory.update(p.obj, func(r *record) { r.unsure = true }) }
-
-func (p *pass) Gone() {
-	p.gone = true
-	p.memory.update(p.obj, func(r *record) { r.gone = true })
+func (p *pass) ShowsPaused() bool {
+	paused := fields.Find(p.session.Stored().Conditions, ConditionPaused)
+	return p.Computes(ConditionPaused) && paused != nil && paused.Status == metav1.ConditionTrue
 }
-
-func (p *pass) Computes(conditionType string) bool { return p.computed(conditionType) }
 
 func (p *pass) Reserve(conditionType, key string) string {
-	if first, taken := p.reserved[conditionType]; taken {
+	if first, taken := p.asks.reserved[conditionType]; taken {
 		return first
 	}
-	if p.reserved == nil {
-		p.reserved = map[string]string{}
+	if p.asks.reserved == nil {
+		p.asks.reserved = map[string]string{}
 	}
-	p.reserved[conditionType] = key
+	p.asks.reserved[conditionType] = key
 	return key
 }
 
 func (p *pass) Claim(conditionType string) {
-	if !slices.Contains(p.claimed, conditionType) {
-		p.claimed = append(p.claimed, conditionType)
+	if !slices.Contains(p.Claims, conditionType) {
+		p.Claims = append(p.Claims, conditionType)
 	}
 }
 
 func (p *pass) RequeueWithin(d time.Duration) {
-	if d > 0 && (p.requeue == 0 || d < p.requeue) {
-		p.requeue = d
+	if d > 0 && (p.asks.requeue == 0 || d < p.asks.requeue) {
+		p.asks.requeue = d
 	}
 }
 
-func (p *pass) HeldBy(finalizer string) { p.heldBy = finalizer }
+func (p *pass) HeldBy(finalizer string) { p.asks.heldBy = finalizer }

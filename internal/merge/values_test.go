@@ -1,8 +1,10 @@
-package status
+package merge
 
 import (
 	"flag"
 	"reflect"
+	"slices"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,7 +40,7 @@ func drawSides(t *rapid.T, size int) (sides [4][]int) {
 	return sides
 }
 
-func TestFieldsMergeKeyByKeyAtAnyDepth(t *testing.T) {
+func TestFieldsMergeKeyByKeyAndTheirListStands(t *testing.T) {
 	paths := [][]string{{"a"}, {"list"}, {"m", "a"}, {"m", "b"}, {"m", "n", "a"}, {"m", "n", "list"}}
 	build := func(values []int) map[string]any {
 		root := map[string]any{}
@@ -71,7 +73,17 @@ func TestFieldsMergeKeyByKeyAtAnyDepth(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		sides := drawSides(t, len(paths))
 		theirs := build(sides[2])
-		got := mergeFields(build(sides[0]), build(sides[1]), theirs)
+		merged, contested := mergeValues("status", []any{build(sides[0])}, build(sides[1]), theirs)
+		got := merged.(map[string]any)
+		var wantContested []string
+		for i, path := range paths {
+			if base, ours, theirs := sides[0][i], sides[1][i], sides[2][i]; path[len(path)-1] == "list" && ours != base && theirs != base && ours != theirs {
+				sides[3][i], wantContested = theirs, append(wantContested, "status."+strings.Join(path, "."))
+			}
+		}
+		if !slices.Equal(contested, wantContested) {
+			t.Fatalf("contested lists: got %v, want %v", contested, wantContested)
+		}
 		if !reflect.DeepEqual(theirs, build(sides[2])) {
 			t.Fatal("the merge edited its input")
 		}

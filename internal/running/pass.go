@@ -7,21 +7,21 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/internal/writer"
 )
 
 // Pass is what other packages may ask of, and tell, a running pass.
 type Pass interface {
+	// Session returns the pass's way to read and write its object.
+	Session() *writer.Session
 	// Flush stores pending status.
 	Flush(ctx context.Context) error
-	// Reader returns the guard's API reader, or nil.
-	Reader() client.Reader
-	// Saw reports a copy from the server. If it is the reply to a metadata
-	// write, lock is the resourceVersion that the write was locked with.
-	Saw(fresh client.Object, lock string)
-	// Unsure reports a write that may or may not have landed.
-	Unsure()
-	// Gone reports that the object no longer exists.
-	Gone()
+	// StoreOperation is Flush for a change in an operation's state, which is never
+	// postponed. If the operation is about to act, the object is no longer paused.
+	StoreOperation(ctx context.Context, acting bool) error
+	// ShowsPaused reports whether the guard has stored that the object is paused.
+	ShowsPaused() bool
 	// Computes reports whether the guard sets a condition, whatever the body does.
 	Computes(conditionType string) bool
 	// Reserve gives a condition to the first operation that asks for it in this
@@ -77,4 +77,14 @@ func For(ctx context.Context, obj client.Object) Pass {
 		}
 		ctx = c.Context
 	}
+}
+
+// SessionFor returns the session of the pass over obj or, without a guard, a
+// new one.
+func SessionFor(ctx context.Context, api writer.API, memory *writer.Memory, obj client.Object) *writer.Session {
+	if pass := For(ctx, obj); pass != nil {
+		return pass.Session()
+	}
+	session := writer.Open(api, memory, obj)
+	return &session
 }

@@ -37,3 +37,6 @@ type retryableError struct{ err error }
 func (e retryableError) Error() string        { return e.err.Error() }
 func (e retryableError) Is(target error) bool { return !IsTerminal(target) && errors.Is(e.err, target) }
 func (e retryableError) As(target any) bool   { return errors.As(e.err, target) }
+
+// Errors shows the cause to the guard, but not to errors.Is.
+func (e retryableError) Errors() []error { return []error{e.err} }

@@ -1,4 +1,4 @@
-package status
+package writer
 
 import (
 	"testing"
@@ -11,7 +11,7 @@ import (
 
 func TestRecordsLastFiveToTenMinutesAndThenFreeTheirSpace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var m memory
+		var m Memory
 		obj := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a", UID: "1"}}
 		for range 2 { // the timer must start again after it has stopped
 			m.update(&corev1.Service{}, func(*record) {})
@@ -33,7 +33,7 @@ func TestRecordsLastFiveToTenMinutesAndThenFreeTheirSpace(t *testing.T) {
 
 func TestRewordingIsAllowedThreeTimesAndThenOnceAMinute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var m memory
+		var m Memory
 		allowed := 0
 		for range 20*60 + 1 {
 			if m.mayReword(&corev1.Service{}) {

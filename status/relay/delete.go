@@ -5,9 +5,6 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/status"
@@ -25,7 +22,7 @@ func (l Link[O, D]) Delete(ctx context.Context, origin O) (reconcile.Result, err
 	bounded, cancel := l.bound(ctx)
 	defer cancel()
 	switch gone, err := l.remove(bounded, origin, target); {
-	case gone, apierrors.IsNotFound(err), meta.IsNoMatchError(err):
+	case gone, apierrors.IsNotFound(err), l.api().LacksKind(target, err):
 		l.unknown(origin, ReasonMissing, describe(target)+" does not exist")
 		return reconcile.Result{}, nil
 	case err == nil:
@@ -53,8 +50,7 @@ func (l Link[O, D]) remove(ctx context.Context, origin O, target D) (gone bool, 
 		return false, nil
 	}
 	// The lock spares a copy that another origin has taken over since the read.
-	lock := client.Preconditions{ResourceVersion: new(stored.GetResourceVersion())}
-	if err := l.Client.Delete(ctx, stored, lock, client.PropagationPolicy(metav1.DeletePropagationBackground)); err != nil {
+	if err := l.api().Delete(ctx, stored); err != nil {
 		return false, err
 	}
 	_, err = l.read(ctx, target)

@@ -17,11 +17,11 @@ import (
 	"github.com/statusguard/statusguard/status"
 )
 
-// callbackError comes from the user's code, so it says nothing of downstream
-// even if it is a timeout.
-type callbackError struct{ error }
+// upstreamError comes from the user's code or the origin's cluster, so it says
+// nothing of downstream even if it is a timeout.
+type upstreamError struct{ error }
 
-func (e callbackError) Unwrap() error { return e.error }
+func (e upstreamError) Unwrap() error { return e.error }
 
 // foreignError says that the copy's place is taken. Its text is public.
 type foreignError string
@@ -55,7 +55,7 @@ func reportOutage(ctx context.Context, target client.Object, err error) string {
 // unreachable reports whether err is an outage rather than a refusal. A plain
 // 500 is not: it is how a server that is up reports a broken webhook.
 func unreachable(err error) bool {
-	if errors.As(err, new(callbackError)) {
+	if errors.As(err, new(upstreamError)) {
 		return false
 	}
 	var answer apierrors.APIStatus
@@ -67,7 +67,7 @@ func unreachable(err error) bool {
 }
 
 func explain(err error) error {
-	if apierrors.IsForbidden(err) && !errors.As(err, new(callbackError)) {
+	if apierrors.IsForbidden(err) && !errors.As(err, new(upstreamError)) {
 		return fmt.Errorf("%w (if RBAC is the cause: the downstream role needs get, create, patch and delete on the copy's kind)", err)
 	}
 	return err

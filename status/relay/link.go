@@ -8,13 +8,12 @@ import (
 	"reflect"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/live"
 	"github.com/statusguard/statusguard/internal/valid"
+	"github.com/statusguard/statusguard/internal/writer"
 	"github.com/statusguard/statusguard/status"
 )
 
@@ -30,9 +29,11 @@ const (
 // Its methods edit the origin's status in memory, for a guard to store.
 type Link[O, D client.Object] struct {
 	// Client talks to the downstream cluster. Copies are read as unstructured
-	// objects, which a cluster's client does not cache unless told to. Do not
-	// tell it to: a cache goes on answering after its cluster has gone.
+	// objects, which a cluster's client does not cache unless told to.
 	Client client.Client
+	// APIReader, if set, reads copies in place of Client. Set it if Client does
+	// cache them: a cache goes on answering after its cluster has gone.
+	APIReader client.Reader
 
 	// Conditions maps each relayed condition of the origin to the condition of
 	// the copy that it follows. The origin's other conditions are left alone.
@@ -90,7 +91,7 @@ func (l Link[O, D]) target(origin O) (target D, err error) {
 	if err != nil {
 		return target, fmt.Errorf("relay: add %T to the scheme of Link.Client or, if it is unstructured, set its kind in Link.Target: %w", target, err)
 	}
-	target = live.Stub(target).(D)
+	target = writer.Stub(target).(D)
 	target.GetObjectKind().SetGroupVersionKind(kind)
 	return target, nil
 }
@@ -119,16 +120,14 @@ func (l Link[O, D]) validate(origin O) error {
 	return fields.Of(origin).Writable()
 }
 
+func (l Link[O, D]) api() writer.API { return writer.API{Client: l.Client, Reader: l.APIReader} }
+
 // read returns the copy as its server has it now.
 func (l Link[O, D]) read(ctx context.Context, target D) (D, error) {
-	raw, stored := &unstructured.Unstructured{}, live.Stub(target).(D)
-	raw.SetGroupVersionKind(target.GetObjectKind().GroupVersionKind())
-	if err := l.Client.Get(ctx, client.ObjectKeyFromObject(target), raw); err != nil {
-		return stored, err
-	}
-	if u, ok := any(stored).(runtime.Unstructured); ok {
-		u.SetUnstructuredContent(raw.Object)
-		return stored, nil
-	}
-	return stored, runtime.DefaultUnstructuredConverter.FromUnstructured(raw.Object, stored)
+	return as[D](l.api().Fetch(ctx, target))
+}
+
+func as[D client.Object](obj client.Object, err error) (D, error) {
+	typed, _ := obj.(D) // nil after an error
+	return typed, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/freshness"
 	"github.com/statusguard/statusguard/status"
 )
 
@@ -88,7 +89,7 @@ func (l Link[O, D]) relay(origin O, stored D) (reconcile.Result, error) {
 // a controller holds back while it waits or fails. Those are the times when
 // its status is most wanted.
 func (l Link[O, D]) observed(stored D) bool {
-	if generation := stored.GetGeneration(); generation > 0 && fields.Of(stored).Observed(stored) == generation {
+	if freshness.Stamp(fields.Of(stored).Observed(stored)).Names(stored.GetGeneration()) {
 		return true
 	}
 	for _, theirs := range l.Conditions {
@@ -103,8 +104,7 @@ func (l Link[O, D]) observed(stored D) bool {
 // either sort counts only while the copy has had a single spec.
 func current(stored client.Object, conditionType string) bool {
 	reading := conditions.Get(stored, conditionType)
-	stamped := reading.Stored.ObservedGeneration != 0 || fields.Of(stored).Observed(stored) != 0
-	return reading.Freshness == conditions.Fresh && (stamped || stored.GetGeneration() <= 1)
+	return reading.Freshness != conditions.Absent && freshness.Of(&reading.Stored, fields.Of(stored).Observed(stored)).Proves(stored.GetGeneration())
 }
 
 func (l Link[O, D]) copyFields(origin O, stored D) error {

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/live"
-	"github.com/statusguard/statusguard/internal/patch"
+	"github.com/statusguard/statusguard/internal/running"
+	"github.com/statusguard/statusguard/internal/writer"
 )
 
 // Sync creates or updates the copy, then relays its status as [Link.Receive]
@@ -24,7 +24,7 @@ import (
 // Labels that hold the origin's UID get the copy's, and owner references from
 // the origin's cluster are dropped. A copy left by an earlier origin of the same
 // name is taken over. Any other object in the copy's place is left alone, and
-// the pass fails.
+// the pass fails. So it does if downstream does not keep the spec or the stamp.
 func (l Link[O, D]) Sync(ctx context.Context, origin O) (reconcile.Result, error) {
 	target, err := l.target(origin)
 	if err != nil {
@@ -43,7 +43,7 @@ func (l Link[O, D]) Sync(ctx context.Context, origin O) (reconcile.Result, error
 		if err == nil {
 			return l.relay(origin, stored)
 		}
-		if attempt == patch.Attempts || !apierrors.IsConflict(err) {
+		if attempt == writer.Attempts || !apierrors.IsConflict(err) {
 			return l.fail(ctx, origin, target, err)
 		}
 	}
@@ -59,26 +59,75 @@ func (l Link[O, D]) send(ctx context.Context, origin O, target D) (D, error) {
 	if err != nil {
 		return stored, err
 	}
-	if stamp, _ := OriginOf(stored); stamp.key() != client.ObjectKeyFromObject(origin) {
+	stamp, _ := OriginOf(stored)
+	if stamp.key() != client.ObjectKeyFromObject(origin) {
 		return stored, foreignError(foreignMessage(stored) + ": delete it, or choose another name with Link.Target")
 	}
 	if stored.GetDeletionTimestamp() != nil {
 		return stored, nil
 	}
+	if stale, err := isStale(ctx, origin, stamp); stale || err != nil {
+		return stored, err
+	}
 	next, err := l.render(origin, stored)
 	if err != nil || equality.Semantic.DeepEqual(stored, next) {
 		return stored, err
 	}
+	return l.update(ctx, origin, stored, next)
+}
+
+// isStale reports whether the copy was made from a later origin than the one in
+// memory. Only the origin's own server can tell that from an origin that was
+// created again or restored, so it takes a guard to ask.
+func isStale(ctx context.Context, origin client.Object, stamp Origin) (bool, error) {
+	sameOrigin, pass := stamp.UID == origin.GetUID(), running.For(ctx, origin)
+	if sameOrigin && stamp.Generation <= origin.GetGeneration() {
+		return false, nil
+	}
+	if pass == nil {
+		return sameOrigin, nil
+	}
+	switch live, err := pass.Session().Read(ctx, writer.API{}); {
+	case apierrors.IsNotFound(err):
+		return true, nil
+	case err != nil:
+		return false, upstreamError{err}
+	default:
+		return live.GetGeneration() != origin.GetGeneration(), nil
+	}
+}
+
+// update takes the copy from stored to next, and checks what downstream kept.
+func (l Link[O, D]) update(ctx context.Context, origin O, stored, next D) (D, error) {
 	data, err := client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}).Data(next)
 	if err != nil {
 		return stored, err
 	}
-	// Decoding the reply over next would keep whatever the server has dropped.
-	reply := live.Stub(target).(D)
-	if err = l.Client.Patch(ctx, reply, client.RawPatch(client.Merge.Type(), data)); apierrors.IsNotFound(err) {
-		err = live.Conflict(target, "it was deleted during the pass")
+	// Link.Spec takes downstream's defaults away in every pass, and downstream
+	// puts them back. The patch is remembered without its lock.
+	unlocked, err := client.MergeFrom(stored).Data(next)
+	if err != nil {
+		return stored, err
 	}
-	return reply, err
+	session, topic := running.SessionFor(ctx, writer.API{}, nil, origin), "copy "+string(stored.GetUID())
+	attempt := fmt.Sprintf("%d %s", stored.GetGeneration(), unlocked)
+	if session.Noted(topic, attempt) {
+		return stored, nil
+	}
+	reply, err := as[D](l.api().Patch(ctx, stored, client.RawPatch(client.Merge.Type(), data)))
+	if err != nil {
+		return reply, err
+	}
+	if stamp, _ := OriginOf(reply); stamp != identify(origin) {
+		return reply, writer.NotKept("the annotation " + OriginAnnotation)
+	}
+	if err := writer.CheckContent(next, reply); err != nil {
+		return reply, err
+	}
+	if reply.GetResourceVersion() == stored.GetResourceVersion() {
+		session.Note(topic, attempt)
+	}
+	return reply, nil
 }
 
 func (l Link[O, D]) create(ctx context.Context, origin O, target D) (D, error) {
@@ -86,20 +135,14 @@ func (l Link[O, D]) create(ctx context.Context, origin O, target D) (D, error) {
 	if err != nil {
 		return next, err
 	}
-	if err = l.Client.Create(ctx, next); apierrors.IsAlreadyExists(err) {
-		return next, live.Conflict(target, "it was created during the pass")
-	} else if err != nil {
-		return next, err
-	}
-	// next still holds whatever the server dropped, such as a status set by Spec.
-	return l.read(ctx, target)
+	return as[D](l.api().Create(ctx, next))
 }
 
 // render returns what the copy should be. It shares nothing with its arguments.
 func (l Link[O, D]) render(origin O, stored D) (D, error) {
 	next := stored.DeepCopyObject().(D)
 	if err := l.Spec(origin.DeepCopyObject().(O), next); err != nil {
-		return next, callbackError{fmt.Errorf("in Link.Spec: %w", err)}
+		return next, upstreamError{fmt.Errorf("in Link.Spec: %w", err)}
 	}
 	if client.ObjectKeyFromObject(next) != client.ObjectKeyFromObject(stored) || next.GetUID() != stored.GetUID() || next.GetResourceVersion() != stored.GetResourceVersion() {
 		return next, fmt.Errorf("the identity of %s was changed by Link.Spec: copy labels and annotations, not all the metadata, and choose the name with Link.Target", fields.Describe(stored))

@@ -135,7 +135,7 @@ func TestCleanupIsNotRepeatedFromAStaleCache(t *testing.T) {
 	r.frozen = stored(r, w)
 	r.must(pass(r, guard, w, finalizer.Wrap(r.client, ours, provision, returns(nil))))
 	r.must(pass(r, guard, w, finalizer.Wrap(r.client, ours, provision, r.never("a second cleanup"))))
-	r.wantSent("PATCH")
+	r.wantSent("PATCH", "GET status", "PATCH") // the release, and a live read that the frozen cache cannot answer
 }
 
 func TestFinalizerStaysIfCleanupSawAnOldCopy(t *testing.T) {

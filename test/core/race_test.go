@@ -46,7 +46,8 @@ func TestConflictRetriesAreBounded(t *testing.T) {
 	guard, w := readyWidget(r)
 	r.on("PATCH status", 0, after(func() { r.editStatus(w, func(w *v1.Widget) { w.Status.Count++ }) }))
 	r.wantConflict(pass(r, guard, w, returns(reconcile.TerminalError(errBoom))))
-	r.equal("attempts", stored(r, w).Status.Count, int64(5))
+	r.equal("five locked attempts, and the smallest write", stored(r, w).Status.Count, int64(6))
+	r.wantStored(w, "Ready=False/ReconcileFailed@1 Provisioned=True/Created@1")
 }
 
 func TestWriteIsDroppedWhenAnotherPassGotThereFirst(t *testing.T) {

@@ -88,7 +88,7 @@ func TestOddlyWordedEndingsHaveAVerdict(t *testing.T) {
 		"wait with no reason":    {status.Waiting("", "soon", 0), "Ready=False/Progressing@1 Provisioned=True/Created@1 Reconciling=True/Progressing@1"},
 		"failure with no reason": {status.Failure("", "public", errBoom), "Ready=False/ReconcileFailed@1 Provisioned=True/Created@1 Reconciling=True/ReconcileFailed@1"},
 		"terminal wait":          {reconcile.TerminalError(wait), "Ready=False/ReconcileFailed@1 Provisioned=True/Created@1 Stalled=True/ReconcileFailed@1"},
-		"wait beside a conflict": {errors.Join(wait, errConflict), ready},
+		"wait beside a conflict": {errors.Join(wait, errConflict), "Ready=False/Starting@1 Provisioned=True/Created@1 Reconciling=True/Starting@1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

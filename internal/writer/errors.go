@@ -1,0 +1,127 @@
+package writer
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/internal/fields"
+)
+
+// Gone returns a NotFound error for obj. No error of this package is NotFound
+// unless the object is gone.
+func Gone(obj client.Object) error { return apierrors.NewNotFound(resource(obj), obj.GetName()) }
+
+// Conflict returns a Conflict error, which asks for a new pass on a fresh copy.
+func Conflict(obj client.Object, why string) error {
+	return apierrors.NewConflict(resource(obj), obj.GetName(), errors.New(why))
+}
+
+func resource(obj client.Object) schema.GroupResource {
+	return schema.GroupResource{Resource: fields.Kind(obj)}
+}
+
+// Absent reports whether err is the API server's own 404 for the named object.
+// A webhook, an unserved version and a missing namespace also answer 404.
+func Absent(err error, name string) bool {
+	status := statusOf(err)
+	return status.Reason == metav1.StatusReasonNotFound && status.Details != nil && status.Details.Name == name &&
+		!apierrors.IsUnexpectedServerError(err) &&
+		// A webhook may pass on the 404 for an object of another kind with the same name.
+		!strings.HasPrefix(status.Message, "admission webhook ")
+}
+
+// NotAbsence returns err such that apierrors.IsNotFound, and so
+// client.IgnoreNotFound, do not take it for a missing object.
+func NotAbsence(err error) error {
+	if err == nil || !apierrors.IsNotFound(err) {
+		return err
+	}
+	return otherNotFoundError{err}
+}
+
+type otherNotFoundError struct{ err error }
+
+func (e otherNotFoundError) Error() string { return e.err.Error() }
+
+// Errors shows the cause to the guard, but not to errors.As.
+func (e otherNotFoundError) Errors() []error { return []error{e.err} }
+
+var (
+	errNotKept  = errors.New("the API server did not keep")
+	errUnfitCRD = errors.New("the CRD cannot hold this status")
+)
+
+// NotKept returns the error for a value that is missing from a write's reply.
+func NotKept(value string) error {
+	return fmt.Errorf("%w %s: check that the CRD is up to date, and that no mutating webhook or policy changes it", errNotKept, value)
+}
+
+// IsNotKept reports whether err comes from [NotKept].
+func IsNotKept(err error) bool { return errors.Is(err, errNotKept) }
+
+// Rejected reports whether the schema, an admission check or a size limit
+// refused the content of a write.
+func Rejected(err error) bool {
+	status := statusOf(err)
+	if status.Code == 0 {
+		return false
+	}
+	// etcd's size limits come back as a 500, known only by their text.
+	tooLarge := strings.Contains(status.Message, "request is too large") || strings.Contains(status.Message, "message larger than max")
+	return tooLarge || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
+		apierrors.IsForbidden(err) && !unauthorized(err)
+}
+
+// Unwritable reports whether no status at all can be stored.
+func Unwritable(err error) bool { return unauthorized(err) || errors.Is(err, errUnfitCRD) }
+
+// Hopeless reports whether sending the same status again cannot help.
+func Hopeless(err error) bool { return Rejected(err) || IsNotKept(err) || Unwritable(err) }
+
+// Passing reports whether err is that of a busy or unreachable server.
+func Passing(err error) bool {
+	return apierrors.IsTooManyRequests(err) || mayHaveLanded(err) && !Hopeless(err) && !errors.As(err, new(otherNotFoundError))
+}
+
+// mayHaveLanded reports whether a write that failed with err could still be stored.
+func mayHaveLanded(err error) bool {
+	return statusOf(err).Code/100 != 4 && !Rejected(err)
+}
+
+// patchFailed reports whether the server could not apply a JSON patch. It does
+// not say which operation failed, and a schema's refusal always has causes.
+func patchFailed(err error) bool {
+	status := statusOf(err)
+	return status.Reason == metav1.StatusReasonInvalid && (status.Details == nil || len(status.Details.Causes) == 0)
+}
+
+// unauthorized tells RBAC's 403 from an admission check's.
+func unauthorized(err error) bool {
+	status := statusOf(err)
+	return status.Reason == metav1.StatusReasonForbidden && strings.Contains(status.Message, " cannot patch resource ")
+}
+
+func withPermission(err error, permission string) error {
+	if unauthorized(err) {
+		return fmt.Errorf("%w (the operator's RBAC role needs %s)", err, permission)
+	}
+	return err
+}
+
+// statusOf returns the server's answer in err, or the zero value.
+func statusOf(err error) metav1.Status {
+	if err == nil {
+		return metav1.Status{}
+	}
+	var answer apierrors.APIStatus
+	if errors.As(err, &answer) {
+		return answer.Status()
+	}
+	return metav1.Status{}
+}

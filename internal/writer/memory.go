@@ -1,0 +1,134 @@
+package writer
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/internal/diff"
+)
+
+// A record lasts between one and two of these after its last update.
+const memoryPeriod = 5 * time.Minute
+
+// record is all that is remembered of one object. It is only ever a hint:
+// losing it costs a request or a pass, since every write is locked.
+type record struct {
+	version string // the newest resourceVersion known from the server
+	// rewordDebt is when the allowance for message changes is whole again.
+	rewordDebt  time.Time
+	differences diff.Differences
+	history     History
+	// unsure is set when a write got no answer, or the object seemed to be gone.
+	// Any copy from the server settles it.
+	unsure bool
+	// startLive makes the next pass start on a live read.
+	startLive bool
+}
+
+// History is how an object's latest passes ended.
+type History struct {
+	// Setbacks counts the passes in a row that ended in a conflict or could not
+	// store their status.
+	Setbacks uint8
+	// Unsettled is set if the last pass failed or waited.
+	Unsettled bool
+}
+
+// Memory keeps records in two maps and drops the older each period. Unlike
+// deleting keys, that gives the space back. No timer runs while it is empty.
+//
+// It is safe for concurrent use, and the zero value is empty. A nil Memory
+// remembers nothing, and serves only for writes of metadata.
+type Memory struct {
+	mutex         sync.Mutex
+	recent, older map[types.UID]record
+	// zeros are what the schema has been seen to require or refuse. The map is
+	// replaced, never edited.
+	zeros diff.Zeros
+}
+
+func keyOf(obj client.Object) types.UID {
+	if uid := obj.GetUID(); uid != "" {
+		return uid
+	}
+	return types.UID(obj.GetNamespace() + "/" + obj.GetName()) // a fake client sets none
+}
+
+func (m *Memory) get(obj client.Object) record {
+	if m == nil {
+		return record{}
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.lookup(keyOf(obj))
+}
+
+func (m *Memory) lookup(key types.UID) record {
+	if r, ok := m.recent[key]; ok {
+		return r
+	}
+	return m.older[key]
+}
+
+func (m *Memory) update(obj client.Object, edit func(*record)) {
+	if m == nil {
+		return
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.recent == nil {
+		if m.older == nil {
+			time.AfterFunc(memoryPeriod, m.rotate)
+		}
+		m.recent = map[types.UID]record{}
+	}
+	key := keyOf(obj)
+	r := m.lookup(key)
+	edit(&r)
+	m.recent[key] = r
+}
+
+func (m *Memory) rotate() {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.older, m.recent = m.recent, nil; m.older != nil {
+		time.AfterFunc(memoryPeriod, m.rotate)
+	}
+}
+
+// learnZeros adds to what is known of the schema, and returns all of it.
+func (m *Memory) learnZeros(learned diff.Zeros) diff.Zeros {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if len(learned) > 0 {
+		zeros := diff.Zeros{}
+		maps.Copy(zeros, m.zeros)
+		maps.Copy(zeros, learned)
+		m.zeros = zeros
+	}
+	return m.zeros
+}
+
+// Writes that change only wording: this many at once, then one an interval.
+const (
+	rewordBurst    = 3
+	RewordInterval = time.Minute
+)
+
+// mayReword takes one from obj's allowance of message changes, if any is left.
+// Each write wakes the controller, so without a limit, error text that differs
+// every time would turn backoff into a hot loop.
+func (m *Memory) mayReword(obj client.Object) (allowed bool) {
+	m.update(obj, func(r *record) {
+		now := time.Now()
+		debt := max(r.rewordDebt.Sub(now), 0) + RewordInterval
+		if allowed = debt <= rewordBurst*RewordInterval; allowed {
+			r.rewordDebt = now.Add(debt)
+		}
+	})
+	return allowed
+}

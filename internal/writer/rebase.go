@@ -1,0 +1,137 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/merge"
+)
+
+// baseInDoubt reports whether pending edits cannot be told without a live read.
+func (s *Session) baseInDoubt() bool {
+	return s.base == nil || s.unanswered != nil || s.obj.GetResourceVersion() != s.seen
+}
+
+// rebase moves the pending edits onto the status that is stored now, or finds
+// that the pass is superseded.
+func (s *Session) rebase(ctx context.Context, author Author) error {
+	fresh, err := s.Read(ctx, s.api)
+	if err != nil {
+		return err
+	}
+	if s.base == nil {
+		return Conflict(s.obj, "it has changed since it was read")
+	}
+	in, err := s.mergeInput(author, fresh)
+	if err != nil {
+		return err
+	}
+	result := merge.Rebase(in)
+	if standing := standingAfter[result.Verdict]; standing > s.standing {
+		s.standing, s.why = standing, result.Why
+	}
+	if result.Verdict == merge.Superseded {
+		return nil
+	}
+	if in.Copy != merge.Current {
+		if err := s.setStatus(result.Status, fresh); err != nil {
+			return err
+		}
+	}
+	s.setBase(fresh)
+	if in.Copy != merge.Untouched {
+		author.Replaced(func(c *metav1.Condition) bool {
+			return fields.Same(c, fields.Find(in.Base.Conditions, c.Type)) // or the body has edited it since
+		})
+	}
+	return nil
+}
+
+var standingAfter = map[merge.Verdict]Standing{
+	merge.Merged: Intact, merge.Recheck: Uncertain, merge.Retry: Incomplete, merge.Superseded: Superseded,
+}
+
+func (s *Session) setBase(fresh client.Object) {
+	s.base, s.lock, s.seen, s.unanswered = fresh, fresh.GetResourceVersion(), s.obj.GetResourceVersion(), nil
+}
+
+func (s *Session) mergeInput(author Author, fresh client.Object) (merge.Input, error) {
+	var errs []error
+	status := func(obj metav1.Object) merge.Status {
+		encoded, err := s.layout.EncodeFields(obj)
+		errs = append(errs, err)
+		return merge.Status{State: s.layout.State(obj), Fields: encoded}
+	}
+	in := merge.Input{
+		Owner: author, Base: status(s.base), Ours: status(s.obj), Theirs: status(fresh),
+		Generation: s.generation, LiveGeneration: fresh.GetGeneration(),
+	}
+	if s.unanswered != nil {
+		sent := status(s.unanswered)
+		in.Unanswered = &sent
+	}
+	switch version := s.obj.GetResourceVersion(); {
+	case version == s.seen:
+		in.Copy = merge.Untouched
+	case version == fresh.GetResourceVersion():
+		in.Copy = merge.Current
+	case s.HoldsOlderCopy():
+		in.Copy = merge.Older
+	default:
+		in.Copy = merge.Outdated
+	}
+	return in, errors.Join(errs...)
+}
+
+// setStatus puts a merged status in memory.
+func (s *Session) setStatus(merged merge.Status, fresh client.Object) error {
+	stored, err := s.layout.Encode(fresh)
+	if err != nil {
+		return err
+	}
+	if _, isField := merged.Fields["conditions"]; !isField && stored["conditions"] != nil {
+		merged.Fields["conditions"] = stored["conditions"] // an unstructured condition may have more keys than metav1's
+	}
+	if err := s.layout.Decode(s.obj, merged.Fields); err != nil {
+		return err
+	}
+	s.layout.SetState(s.obj, merged.State)
+	return nil
+}
+
+// Revert puts the base back in memory.
+func (s *Session) Revert(author Author) {
+	s.layout.Restore(s.obj, s.base)
+	author.Replaced(func(*metav1.Condition) bool { return true })
+}
+
+// DropEdits puts the stored status in memory, even if the body has written it.
+func (s *Session) DropEdits(ctx context.Context, author Author) (err error) {
+	s.Revert(author)
+	if s.baseInDoubt() && s.standing < Superseded {
+		err = s.rebase(ctx, author)
+		s.Revert(author)
+	}
+	return err
+}
+
+// Reclaim lets a superseded pass write after all, without its edits, if the
+// generation and the named conditions are still the ones that it knew.
+func (s *Session) Reclaim(author Author, conditionTypes ...string) bool {
+	known, stored := s.Stored().Conditions, s.layout.State(s.latest).Conditions
+	changed := func(conditionType string) bool {
+		return !fields.Same(fields.Find(known, conditionType), fields.Find(stored, conditionType))
+	}
+	if s.standing != Superseded || s.latest.GetGeneration() != s.generation || slices.ContainsFunc(conditionTypes, changed) {
+		return false
+	}
+	s.standing = Incomplete
+	s.setBase(s.latest)
+	s.Revert(author)
+	return true
+}

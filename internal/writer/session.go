@@ -1,0 +1,195 @@
+package writer
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/internal/diff"
+	"github.com/statusguard/statusguard/internal/fields"
+)
+
+// Attempts bounds how often one write is tried against other writers.
+const Attempts = 5
+
+// Standing is what other writers have made of a pass. It only gets worse.
+type Standing int
+
+// The values of [Standing].
+const (
+	// Intact has all of its edits.
+	Intact Standing = iota
+	// Uncertain may have lost an edit, so another pass should follow.
+	Uncertain
+	// Incomplete has lost edits. It can still write, but cannot succeed.
+	Incomplete
+	// Superseded must not write, because another pass has.
+	Superseded
+	// Deleted has nothing left to write to.
+	Deleted
+)
+
+// Session follows one object in memory through one pass. Its writes never
+// replace the object with their reply, so the caller's other edits survive. It
+// is not for concurrent use.
+type Session struct {
+	api    API
+	memory *Memory
+	layout *fields.Layout
+	obj    client.Object
+	// known is what was remembered of the object, with what the pass has learned.
+	known record
+
+	// generation is the one that the pass began with, and startedLive says
+	// whether it began on a copy straight from the server.
+	generation  int64
+	startedLive bool
+
+	// base holds the status stored at resourceVersion lock, and obj holds that
+	// plus pending edits. Without a guard it is nil until the server has shown
+	// it. It is never edited.
+	base metav1.Object
+	lock string
+	// seen is the resourceVersion that the session left in obj. Any other means
+	// that the body has written or read the object itself.
+	seen string
+	// latest has the newest metadata that the session knows.
+	latest client.Object
+	// unanswered is a status that was sent and got no answer, or nil.
+	unanswered metav1.Object
+
+	standing Standing
+	why      string // explains Incomplete and Superseded
+}
+
+// Open starts a session on obj, which must have passed [Check]. It sends nothing.
+// The memory may be nil.
+func Open(api API, memory *Memory, obj client.Object) Session {
+	s := Session{api: api, memory: memory, layout: fields.Of(obj), obj: obj, known: memory.get(obj)}
+	if s.known.differences != nil {
+		s.known.differences = s.known.differences.Current(time.Now())
+	}
+	s.begin()
+	return s
+}
+
+func (s *Session) begin() {
+	s.generation, s.latest = s.obj.GetGeneration(), s.obj
+	s.lock, s.seen = s.obj.GetResourceVersion(), s.obj.GetResourceVersion()
+}
+
+// TakeBase takes the status in memory for the stored one. If the object may
+// share its contents with a cache, it is given a status of its own.
+func (s *Session) TakeBase(shared bool) {
+	if shared {
+		s.base = s.layout.Unshare(s.obj)
+	} else {
+		s.base = s.layout.Snapshot(s.obj)
+	}
+}
+
+// Generation returns the generation that the pass began with.
+func (s *Session) Generation() int64 { return s.generation }
+
+// Latest returns a copy with the newest metadata that the session knows.
+func (s *Session) Latest() client.Object { return s.latest }
+
+// Stored returns the state that the server last showed. Do not edit it.
+func (s *Session) Stored() fields.State { return s.layout.State(s.base) }
+
+// Standing says what other writers have made of the pass.
+func (s *Session) Standing() Standing { return s.standing }
+
+// History returns how the passes before this one ended.
+func (s *Session) History() History { return s.known.history }
+
+// SetHistory records how this pass ended.
+func (s *Session) SetHistory(history History) {
+	// A record that is not updated expires, and a series of setbacks must not.
+	if history != s.known.history || history.Setbacks > 0 {
+		s.memory.update(s.obj, func(r *record) { r.history = history })
+	}
+}
+
+// Read returns the server's current copy, and leaves the one in memory alone.
+// It uses the session's own reader if api has none.
+func (s *Session) Read(ctx context.Context, api API) (client.Object, error) {
+	if api.Client == nil {
+		api.Client = s.api.Client
+	}
+	if fields.IsNil(api.Reader) {
+		api.Reader = s.api.Reader
+	}
+	fresh, err := api.Read(ctx, s.obj)
+	switch {
+	case err == nil:
+		s.saw(fresh)
+	case apierrors.IsNotFound(err):
+		s.sawGone()
+	}
+	return fresh, err
+}
+
+// saw notes a whole copy from the server.
+func (s *Session) saw(fresh client.Object) {
+	version := fresh.GetResourceVersion()
+	if s.base == nil && version == s.obj.GetResourceVersion() && s.layout.HasStatus() {
+		s.base, s.lock, s.seen = fresh, version, version
+	}
+	s.latest = fresh
+	s.remember(func(r *record) { r.version, r.unsure = version, false })
+}
+
+// sawReply notes the reply to a write that went on top of resourceVersion lock.
+func (s *Session) sawReply(reply client.Object, lock string) {
+	version := reply.GetResourceVersion()
+	if s.lock == lock {
+		s.lock = version
+	}
+	// The object in memory takes the version only if it holds that content. It
+	// does not if the write went on a newer copy, or a webhook edited the spec.
+	if s.obj.GetResourceVersion() == lock && s.obj.GetGeneration() == reply.GetGeneration() {
+		if s.obj.SetResourceVersion(version); s.seen == lock {
+			s.seen = version
+		}
+	}
+	s.saw(reply)
+}
+
+func (s *Session) sawGone() {
+	s.standing = Deleted
+	s.doubt()
+}
+
+// doubt makes the next pass read the object live, unless this one sees it again.
+func (s *Session) doubt() { s.remember(func(r *record) { r.unsure = true }) }
+
+func (s *Session) remember(edit func(*record)) {
+	edit(&s.known)
+	s.memory.update(s.obj, edit)
+}
+
+// Note remembers for a few minutes that a topic had a value.
+func (s *Session) Note(topic, value string) {
+	note := []diff.Change{noteOf(topic, value)}
+	s.setDifferences(s.known.differences.After(nil, note, time.Now()))
+}
+
+// Noted reports whether the topic's last [Session.Note] was of this value.
+func (s *Session) Noted(topic, value string) bool {
+	return s.known.differences.Futile(noteOf(topic, value))
+}
+
+func noteOf(topic, value string) diff.Change {
+	return diff.Change{Path: []string{"notes", topic}, From: value, To: value}
+}
+
+func (s *Session) setDifferences(differences diff.Differences) {
+	if len(differences) == 0 {
+		differences = nil
+	}
+	s.remember(func(r *record) { r.differences = differences })
+}

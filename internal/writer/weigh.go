@@ -1,0 +1,92 @@
+package writer
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusguard/statusguard/internal/diff"
+)
+
+// weight says how much a write would change, given what the server is known to do.
+type weight int
+
+const (
+	// nothing would be stored that is not stored already.
+	nothing weight = iota
+	// wording changes only messages, and fields that the server drops.
+	wording
+	substance
+	// lostBefore sets one of the author's conditions to a status that the server
+	// did not keep the last time.
+	lostBefore
+)
+
+// weigh tells wording from substance only if the write is limited.
+func (s *Session) weigh(author Author, next metav1.Object, limited bool) weight {
+	known := s.known.differences
+	if known == nil && !limited {
+		return substance
+	}
+	heaviest := nothing
+	for _, change := range s.changes(s.base, next) {
+		var conditionType, key string
+		if path := change.Path; len(path) == 3 && path[0] == conditionsKey {
+			conditionType, key = path[1], path[2]
+		}
+		switch futile := known.Futile(change); {
+		case futile && key == "status" && author.Owns(conditionType):
+			return lostBefore
+		case futile:
+		case key == "message", known.Drops(change.Path...):
+			heaviest = max(heaviest, wording)
+		default:
+			heaviest = substance
+		}
+	}
+	return heaviest
+}
+
+const (
+	conditionsKey = "conditions"
+	observedKey   = "observedGeneration"
+)
+
+// DropsObserved reports whether the server is known to drop the top-level
+// observedGeneration.
+func (s *Session) DropsObserved() bool { return s.known.differences.Drops(observedKey) }
+
+// DropsStamps reports whether it is known to drop that of a condition.
+func (s *Session) DropsStamps() bool {
+	return s.known.differences.Drops(conditionsKey, "*", observedKey)
+}
+
+// OfferAgain makes the next write send values that the server is known not to keep.
+func (s *Session) OfferAgain() { s.known.differences = s.known.differences.Without(fieldsKey) }
+
+const fieldsKey = "fields"
+
+func (s *Session) changes(from, to metav1.Object) []diff.Change {
+	return diff.Changes(s.keyed(from), s.keyed(to))
+}
+
+// keyed returns a status with its conditions keyed by type. Of a condition's
+// time it says only that there is one, since a new time is never news by itself.
+func (s *Session) keyed(obj metav1.Object) diff.Object {
+	state, byType := s.layout.State(obj), diff.Object{}
+	for _, c := range state.Conditions {
+		key := c.Type
+		for byType[key] != nil {
+			key += "+" // a duplicate
+		}
+		byType[key] = diff.Object{
+			"status": string(c.Status), "reason": c.Reason, "message": c.Message,
+			observedKey: c.ObservedGeneration, "lastTransitionTime": !c.LastTransitionTime.IsZero(),
+		}
+	}
+	status := diff.Object{conditionsKey: byType, observedKey: state.Observed}
+	if encoded, err := s.layout.EncodeFields(obj); err == nil { // or it counts as a change, and the write says why
+		status[fieldsKey] = encoded
+	} else {
+		status[fieldsKey] = err.Error()
+	}
+	return status
+}

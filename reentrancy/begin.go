@@ -1,0 +1,152 @@
+package reentrancy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/diff"
+	"github.com/statusguard/statusguard/internal/writer"
+)
+
+// lockedAttempts is how often a begin is locked to the version on which Needed
+// said yes. The next is not, so that other writers cannot starve it.
+const lockedAttempts = 2
+
+// proposal is the marker of a run that may begin.
+type proposal[P any] struct {
+	value  string
+	marker Marker[P]
+}
+
+// begin starts a run if one is needed.
+func (s *step[T, P]) begin(ctx context.Context) error {
+	s.outcome.State = Idle
+	proposed, err := s.propose(ctx, s.obj)
+	if err != nil {
+		return err
+	}
+	if proposed == nil {
+		return s.idle(ctx)
+	}
+	if repeats, err := s.repeatsLastID(ctx, proposed.marker); err != nil || repeats {
+		s.outcome.RequeueAfter = soon
+		return cmp.Or(err, s.idle(ctx))
+	}
+
+	b := beginning[T, P]{step: s, proposal: proposed}
+	err = s.session.EditMetadata(ctx, s.api, func(current client.Object, failed error) (*writer.Edit, error) {
+		return b.plan(ctx, current, failed)
+	})
+	if err != nil {
+		return fmt.Errorf("storing the marker: %w", err)
+	}
+	if b.hidden != nil {
+		s.setInMemory(s.obj, b.hidden)
+		return s.run(ctx)
+	}
+	s.setInMemory(s.obj, &b.value)
+	s.stand(Running, b.marker)
+	if b.conflicts >= lockedAttempts {
+		if err := b.recheck(ctx); err != nil {
+			return err
+		}
+	}
+	s.snapshot()
+	return s.do(ctx, true)
+}
+
+// propose asks Needed about obj, and returns nil if it says no.
+func (s *step[T, P]) propose(ctx context.Context, obj T) (*proposal[P], error) {
+	payload, needed, err := s.options.Needed(ctx, obj)
+	if err != nil || !needed {
+		return nil, err
+	}
+	value, err := s.format.encode(Marker[P]{
+		ID: newID(), Start: s.options.Now().UTC().Truncate(time.Second),
+		OwnerUID: obj.GetUID(), Generation: obj.GetGeneration(), Payload: payload,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("encoding the marker: %w", err)
+	}
+	// Do gets the marker as a resumed pass would read it, so the two cannot differ.
+	marker, err := s.format.parse(value, obj.GetUID())
+	if err != nil {
+		return nil, fmt.Errorf("the marker would be unreadable once stored: %w", err)
+	}
+	return &proposal[P]{value, marker}, nil
+}
+
+// repeatsLastID reports whether the last run's evidence would pass for this
+// one's, and not for that of a run a second later. A codec's ID comes from the
+// start time, so two runs that begin in one second share it.
+func (s *step[T, P]) repeatsLastID(ctx context.Context, marker Marker[P]) (bool, error) {
+	if s.options.Codec == nil || conditions.Get(s.obj, s.options.Condition).Stored.Reason != string(Completed) {
+		return false, nil
+	}
+	if done, err := s.ask(ctx, marker); !done {
+		return false, err
+	}
+	done, err := s.ask(ctx, s.format.derived(s.obj.GetUID(), marker.Start.Add(time.Second), marker.Payload))
+	return !done, err
+}
+
+// beginning is the write of a new marker.
+type beginning[T client.Object, P any] struct {
+	*step[T, P]
+	*proposal[P]
+	conflicts int
+	// hidden is a marker that the server has and the object in memory lacks,
+	// because the cache strips annotations.
+	hidden *string
+}
+
+func (b *beginning[T, P]) plan(ctx context.Context, current client.Object, failed error) (*writer.Edit, error) {
+	value, marked := current.GetAnnotations()[b.options.Key]
+	switch changed := current.GetResourceVersion() != b.obj.GetResourceVersion(); {
+	case failed == nil:
+	case marked && value == b.value && !apierrors.IsConflict(failed):
+		return nil, nil // it landed, and only the reply was lost
+	case marked && !changed:
+		b.hidden = &value
+		return nil, nil
+	case !changed:
+		// The write may only have been wrong about whether there are annotations.
+	case marked, !apierrors.IsConflict(failed), current.GetGeneration() == 0, current.GetGeneration() != b.obj.GetGeneration():
+		return nil, failed // the rest of the pass would work from an old spec
+	default:
+		proposed, err := b.propose(ctx, current.DeepCopyObject().(T))
+		if proposed == nil {
+			return nil, cmp.Or(err, failed)
+		}
+		b.proposal = proposed
+		b.conflicts++
+	}
+	ops := []diff.Operation{diff.Test(b.path(), nil), diff.Add(b.path(), b.value)}
+	if current.GetAnnotations() == nil {
+		ops = []diff.Operation{diff.Test(annotationsPath, nil), diff.Add(annotationsPath, map[string]string{b.options.Key: b.value})}
+	}
+	return &writer.Edit{Operations: ops, Unlocked: b.conflicts >= lockedAttempts, Check: b.wantMarker(b.value)}, nil
+}
+
+// recheck follows a write with no lock, before which another replica may have
+// done the work. If so, it takes the marker back.
+func (b *beginning[T, P]) recheck(ctx context.Context) error {
+	stored := b.session.Latest().DeepCopyObject().(T)
+	b.setInMemory(stored, nil)
+	_, needed, err := b.options.Needed(ctx, stored)
+	if needed && err == nil {
+		return nil
+	}
+	if clearErr := b.clear(ctx, func(client.Object) bool { return true }); clearErr != nil {
+		return errors.Join(err, fmt.Errorf("taking back the marker: %w", clearErr))
+	}
+	b.outcome = Outcome[P]{State: Idle}
+	return cmp.Or(err, writer.Conflict(b.obj, "the work was no longer needed once the marker was stored"))
+}

@@ -1,0 +1,77 @@
+package reentrancy
+
+import (
+	"context"
+	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/fields"
+)
+
+// finish stores the result and only then clears the marker, so that a crash
+// between the two leaves the next pass something to find.
+func (s *step[T, P]) finish(ctx context.Context, state State) error {
+	ended := Outcome[P]{State: state, Marker: s.outcome.Marker, RequeueAfter: soon}
+	stored, err := s.storeResult(ctx, ended)
+	if err != nil {
+		return err
+	}
+	// Storing sends nothing if the copy in memory has the result already, so only
+	// the lock, or a look at the live copy, shows that the server has it too.
+	err = s.clear(ctx, func(current client.Object) bool { return !stored || s.holdsResult(ctx, current, ended) })
+	if err != nil {
+		return fmt.Errorf("clearing the marker: %w", err)
+	}
+	if s.outcome = ended; !stored {
+		s.outcome.RequeueAfter = 0 // the next pass would not know, and begin again
+	}
+	return nil
+}
+
+// storeResult reports false for a deleting object that can never hold the result.
+func (s *step[T, P]) storeResult(ctx context.Context, ended Outcome[P]) (bool, error) {
+	layout := fields.Of(s.obj)
+	if !layout.HasStatus() {
+		return true, s.record(ctx, s.obj, ended)
+	}
+	before := layout.Snapshot(s.obj)
+	if err := s.record(ctx, s.obj, ended); err != nil {
+		return false, err
+	}
+	recorded := layout.Snapshot(s.obj)
+	s.mark(ctx, ended.State, s.wording(ended.State))
+	s.session.OfferAgain()
+	if stored, err := s.store(ctx, false); !stored {
+		return false, err
+	}
+	err := s.session.CheckStored(before, recorded, func(conditionType string) bool { return s.pass == nil || !s.pass.Computes(conditionType) })
+	if err != nil {
+		err = fmt.Errorf("storing the result: %w", err)
+	}
+	return s.tolerate(ctx, err)
+}
+
+func (s *step[T, P]) record(ctx context.Context, obj T, ended Outcome[P]) error {
+	if s.options.Record == nil {
+		return nil
+	}
+	if err := s.options.Record(ctx, obj, ended); err != nil {
+		return fmt.Errorf("recording the result: %w", err)
+	}
+	return nil
+}
+
+// holdsResult reports whether a live copy has the result: it has the status that
+// is in memory, or one to which Record has nothing to add.
+func (s *step[T, P]) holdsResult(ctx context.Context, current client.Object, ended Outcome[P]) bool {
+	if !fields.Of(current).HasStatus() || sameStatus(current, s.obj) {
+		return true
+	}
+	if condition := s.options.Condition; condition != "" && conditions.Get(current, condition).Stored.Reason != string(ended.State) {
+		return false
+	}
+	again := current.DeepCopyObject().(T)
+	return s.record(ctx, again, ended) == nil && sameStatus(current, again)
+}

@@ -1,0 +1,55 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusguard/statusguard/internal/decide"
+)
+
+// computedEdits watches for a body that reports trouble in a condition which
+// only the guard sets. Such an edit is never stored.
+type computedEdits struct {
+	// left has the conditions as the guard last left them in memory. They are no
+	// edits, even if the server did not store them so.
+	left    []metav1.Condition
+	badNews *metav1.Condition
+}
+
+// noteComputedEdits must look before each write, which undoes such edits.
+func (p *pass) noteComputedEdits() {
+	if p.session.HoldsOlderCopy() {
+		return // its conditions are the cache's, not the body's
+	}
+	if news := p.BadNews(p.layout.Conditions(p.obj), p.session.Stored().Conditions, p.computed.left); news != nil {
+		p.computed.badNews = news
+	}
+}
+
+func (p *pass) noteLeftInMemory() { p.computed.left = slices.Clone(p.layout.Conditions(p.obj)) }
+
+// checkComputedEdits returns an error for a body that returned nil, if dropping
+// its edit in silence would make the object look better than the body said.
+func (p *pass) checkComputedEdits() error {
+	p.noteComputedEdits()
+	news := p.computed.badNews
+	if news == nil || p.session.Latest().GetDeletionTimestamp() != nil {
+		return nil
+	}
+	fix := "mark a declared input, or return status.Waiting"
+	switch news.Type {
+	case ConditionStalled:
+		fix = "return reconcile.TerminalError"
+	case ConditionPaused:
+		fix = "return status.Paused"
+	case p.Failure:
+		fix = "return the error, or use another reason"
+	default:
+		if !p.decider.Decide(p.input(ended(decide.Succeeded))).Healthy {
+			return nil
+		}
+	}
+	return fmt.Errorf("the body marked %s as %s (%s), but the guard computes that condition: %s", news.Type, news.Status, news.Reason, fix)
+}

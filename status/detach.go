@@ -1,0 +1,40 @@
+package status
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// detachedContext is the context of the final write, which outlives the pass's
+// own. Its timer starts on first use, since most passes send nothing.
+type detachedContext struct {
+	parent  context.Context
+	timeout time.Duration
+
+	once   sync.Once
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+func (d *detachedContext) start(parent context.Context, timeout time.Duration) context.Context {
+	d.parent, d.timeout = parent, timeout
+	return d
+}
+
+func (d *detachedContext) get() context.Context {
+	d.once.Do(func() { d.ctx, d.cancel = context.WithTimeout(context.WithoutCancel(d.parent), d.timeout) })
+	return d.ctx
+}
+
+func (d *detachedContext) stop() {
+	d.once.Do(func() { d.ctx = d.parent })
+	if d.cancel != nil {
+		d.cancel()
+	}
+}
+
+func (d *detachedContext) Deadline() (time.Time, bool) { return d.get().Deadline() }
+func (d *detachedContext) Done() <-chan struct{}       { return d.get().Done() }
+func (d *detachedContext) Err() error                  { return d.get().Err() }
+func (d *detachedContext) Value(key any) any           { return d.get().Value(key) }

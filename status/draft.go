@@ -1,0 +1,69 @@
+package status
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/statusguard/statusguard/internal/decide"
+	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/writer"
+)
+
+// store records an outcome with the pending edits. The writer asks for a draft,
+// and again after each merge.
+func (p *pass) store(ctx context.Context, o outcome) error {
+	p.outcome = o
+	result, err := p.session.StoreStatus(ctx, p, writer.Attempts)
+	if err == nil && result == writer.Unsent {
+		p.reportFound(ctx)
+	}
+	if result == writer.Postponed && o.endsPass() {
+		p.session.Revert(p)
+		if !o.Failure() { // a failure comes back by backoff, or is not meant to
+			p.RequeueWithin(writer.RewordInterval)
+		}
+	}
+	return err
+}
+
+// Draft implements writer.Author.
+func (p *pass) Draft() writer.Draft {
+	if p.outcome.Ending == decide.Succeeded && p.session.Standing() == writer.Incomplete {
+		p.outcome = ended(decide.Interrupted)
+	}
+	in := p.input(p.outcome)
+	if !p.Primary {
+		p.logForeignEdits(in)
+	}
+	decision := p.decider.Decide(in)
+	limited := p.outcome.limit == always || p.outcome.limit == whileUnhealthy && !decision.Healthy
+	return writer.Draft{State: decision.State, Risky: decision.Risky, Limited: limited}
+}
+
+// Replaced implements writer.Author.
+func (p *pass) Replaced(selected func(*metav1.Condition) bool) {
+	in, state := p.input(outcome{}), p.layout.State(p.obj)
+	if in.StampInputs(state, selected) {
+		p.layout.SetConditions(p.obj, state.Conditions)
+	}
+}
+
+func (p *pass) input(o outcome) decide.Input {
+	return decide.Input{
+		Owner: p.Owner, Stored: p.session.Stored(), Edits: p.layout.Conditions(p.obj), Outcome: o.Outcome,
+		Generation: p.session.Generation(), Latest: p.session.Latest(), HeldBy: p.asks.heldBy,
+		NoObserved: !p.layout.HasObserved() || p.session.DropsObserved(), NoStamps: p.session.DropsStamps(),
+		Now: time.Now,
+	}
+}
+
+func (p *pass) logForeignEdits(in decide.Input) {
+	for i := range in.Edits {
+		if edit := &in.Edits[i]; p.Role(edit.Type) == decide.Foreign && !fields.Same(edit, fields.Find(in.Stored.Conditions, edit.Type)) {
+			log.FromContext(&p.ctx).Info("A secondary guard stores only its own conditions; declare this one in its set", "condition", edit.Type)
+		}
+	}
+}

@@ -1,0 +1,125 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/statusguard/statusguard/internal/decide"
+	"github.com/statusguard/statusguard/internal/valid"
+	"github.com/statusguard/statusguard/internal/writer"
+)
+
+// maxSetbacks is how many passes in a row may end in a conflict, or fail to
+// store their status, before that is itself a failure.
+const maxSetbacks = 10
+
+// finish is the final write.
+func (p *pass) finish(ctx context.Context, o outcome, bodyErr error) error {
+	recorded := o
+	if o.conflict && p.lastChance() {
+		recorded = p.tooManySetbacks(bodyErr)
+	}
+	err := p.store(ctx, recorded)
+	p.recordHistory(o, err)
+	if err == nil {
+		return nil
+	}
+	again := err
+	if !recorded.Failure() && !writer.Hopeless(err) && p.lastChance() {
+		recorded = p.tooManySetbacks(err)
+		again = p.store(ctx, recorded)
+	}
+	return errors.Join(err, p.fallBack(ctx, recorded, again))
+}
+
+// failToBegin counts a pass whose body could not run, and returns its error.
+func (p *pass) failToBegin(err error) error {
+	ctx := p.final.start(&p.ctx, p.timeout)
+	defer p.release()
+	if p.session.Standing() == writer.Deleted || errors.Is(p.ctx.Err(), context.Canceled) {
+		return err
+	}
+	if p.recordHistory(ended(decide.Failed), err); p.lastChance() && !writer.Unwritable(err) {
+		err = errors.Join(err, p.storeSmallest(ctx, p.tooManySetbacks(err)))
+	}
+	return err
+}
+
+// fallBack tries ever smaller writes after a write of o has failed with err, if
+// there is a failure to show. Otherwise the last good status, perhaps Ready,
+// would stand as if nothing had happened. It returns errors that add to err.
+func (p *pass) fallBack(ctx context.Context, o outcome, err error) (news error) {
+	if contentRefused(err) {
+		o = p.statusRejected(o, err)
+		err = p.storeWithoutEdits(ctx, o)
+		if short := valid.Cut(o.Message, valid.ShortMessage); writer.Rejected(err) && short != o.Message {
+			o.Message = short
+			err = p.store(ctx, o)
+		}
+		if !contentRefused(err) {
+			news = err
+		}
+	}
+	if o.Failure() && p.session.Reclaim(p, p.Summary, p.Failure) {
+		p.markReported()
+		err = p.store(ctx, o)
+	}
+	switch {
+	case err == nil, !o.Failure(), writer.Unwritable(err):
+		return news
+	case writer.Passing(err) && p.session.History().Setbacks == 0:
+		return news // a busy server is spared until the retry has failed too
+	}
+	return errors.Join(news, p.storeSmallest(ctx, o))
+}
+
+func (p *pass) storeWithoutEdits(ctx context.Context, o outcome) error {
+	if err := p.session.DropEdits(ctx, p); err != nil && p.session.Standing() != writer.Deleted {
+		return err
+	}
+	return p.store(ctx, o)
+}
+
+func (p *pass) storeSmallest(ctx context.Context, o outcome) error {
+	p.outcome = o
+	if err := p.session.ReplaceCondition(ctx, p, decide.Smallest(p.input(o))); err != nil {
+		// Only its text: the pass's own error says how the pass ended.
+		return errors.New("the smallest write failed too: " + err.Error())
+	}
+	return nil
+}
+
+func contentRefused(err error) bool { return writer.Rejected(err) || writer.IsNotKept(err) }
+
+func (p *pass) statusRejected(o outcome, err error) outcome {
+	if writer.Rejected(err) {
+		err = fmt.Errorf("the API server rejected the status: %w", err)
+	}
+	rejected := p.failure(decide.Failed, ReasonStatusRejected, err)
+	if o.Failure() {
+		rejected.Message += "; the pass also failed: " + o.Message
+	}
+	return rejected
+}
+
+func (p *pass) tooManySetbacks(err error) outcome {
+	return p.failure(decide.Failed, ReasonFailed, fmt.Errorf("%d or more passes in a row could not finish: %w", maxSetbacks, err))
+}
+
+// lastChance reports whether a setback in this pass would be one too many.
+func (p *pass) lastChance() bool { return p.session.History().Setbacks >= maxSetbacks-1 }
+
+func (p *pass) recordHistory(o outcome, writeErr error) {
+	history := p.session.History()
+	switch {
+	case o.conflict || writeErr != nil:
+		history.Setbacks = min(history.Setbacks+1, maxSetbacks)
+	case o.Ending != decide.Interrupted: // a shutdown says nothing
+		history.Setbacks = 0
+	}
+	if o.Ending != decide.Interrupted && o.Ending != decide.Paused {
+		history.Unsettled = o.Ending != decide.Succeeded
+	}
+	p.session.SetHistory(history)
+}

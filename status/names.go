@@ -1,0 +1,30 @@
+package status
+
+// The conditions that the primary guard keeps besides the summary. It sets
+// each to True or removes it.
+const (
+	// ConditionReconciling tells kstatus that the object is in progress.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled tells kstatus that the object has failed for good.
+	ConditionStalled = "Stalled"
+	// ConditionPaused says that the controller leaves the object alone. The
+	// body may mark it False, as Cluster API providers do.
+	ConditionPaused = "Paused"
+)
+
+// The reasons that the guard gives.
+const (
+	// ReasonFailed is for an error that chose no reason, and is always the
+	// reason of [Options.FailureCondition].
+	ReasonFailed = "ReconcileFailed"
+	// ReasonPanic is for a body that panicked.
+	ReasonPanic = "Panic"
+	// ReasonStatusRejected is for a status that the server refused to store.
+	ReasonStatusRejected = "StatusRejected"
+	// ReasonProgressing is for a generation that no pass has finished yet.
+	ReasonProgressing = "Progressing"
+	// ReasonDeleting is for an object that waits for its finalizers.
+	ReasonDeleting = "Deleting"
+	// ReasonPaused is the reason of [ConditionPaused].
+	ReasonPaused = "Paused"
+)
