@@ -16,7 +16,12 @@ import (
 // and again after each merge.
 func (p *pass) store(ctx context.Context, o outcome) error {
 	p.outcome = o
+	droppedStamps := p.session.DropsStamps()
 	result, err := p.session.StoreStatus(ctx, p, writer.Attempts)
+	if err == nil && !droppedStamps && p.session.DropsStamps() {
+		// The draft counted on stamps, and may have left a stale input looking fresh.
+		result, err = p.session.StoreStatus(ctx, p, writer.Attempts)
+	}
 	if err == nil && result == writer.Unsent {
 		p.reportFound(ctx)
 	}

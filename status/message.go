@@ -51,7 +51,7 @@ func (e rewordedError) Error() string { return e.text }
 func (e rewordedError) Unwrap() error { return e.error }
 
 // The start of an object as JSON, quoted JSON, a Go map or a Go struct.
-const objectStart = `"?(?:\[?\{\\*"|(?:\[\])?map\[|(?:\[\]interface \{\}|&?\w+(?:\.\w+)?)\{[\w"])`
+const objectStart = `"?(?:\[?\{\\*"|(?:\[\])?map\[|\[\]interface \{\}\{|&?[\w.]+\{[A-Z]\w*:)`
 
 var (
 	anyObject = regexp.MustCompile(`(` + objectStart + `)`)

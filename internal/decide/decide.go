@@ -59,7 +59,7 @@ func (d *Decider) Decide(in Input) Decision {
 	effects := effectsOf[in.Outcome.Ending]
 	observed := d.observed(effects)
 	d.acceptEdits()
-	needsStamps := observed == in.Generation && observed != in.Stored.Observed && d.expireInputs()
+	needsStamps := observed == in.Generation && d.expireInputs()
 	inputs := d.summarize(d.next)
 	d.record(effects, inputs)
 	d.setTransitionTimes()

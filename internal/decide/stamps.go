@@ -21,6 +21,9 @@ func (in *Input) StampInputs(state fields.State, selected func(*metav1.Condition
 		if c.ObservedGeneration == in.Generation || in.Member(c.Type) == nil || !selected(c) {
 			continue
 		}
+		if c != fields.Find(state.Conditions, c.Type) {
+			continue // a duplicate, which a stamp would make look like the body's edit
+		}
 		stamp := freshness.Of(c, state.Observed)
 		switch {
 		case stamp.Impossible(in.Generation):
@@ -49,7 +52,7 @@ func (in *Input) unfinished() bool {
 	return in.Primary && !in.NoObserved && !storesStamps(in.Stored.Conditions) && (summary == nil || summary.Status != metav1.ConditionTrue)
 }
 
-// expireInputs is for a write that advances the top-level generation, which
+// expireInputs is for a write with the current top-level generation, which
 // readers take for the stamp of every condition that has none. Where stamps are
 // not stored, it makes the stale inputs Unknown. It reports whether any input
 // stays stale only if the server keeps a stamp, when none shows that it does.

@@ -54,14 +54,28 @@ func (d Differences) Without(key string) Differences {
 	return slices.DeleteFunc(slices.Clone(d), func(known difference) bool { return known.path[0] == key })
 }
 
+// maxPerPath leaves room for a pass that sends a few values in turn, and bounds
+// the cost of one that sends a new value every time.
+const maxPerPath = 4
+
 // After returns what is known once a write of the changes in sent has been
 // answered. Those in unkept lead from the reply to what was sent.
 func (d Differences) After(sent, unkept []Change, now time.Time) Differences {
-	next := slices.DeleteFunc(d.Current(now), func(known difference) bool {
-		return slices.ContainsFunc(sent, known.at) || slices.ContainsFunc(unkept, known.at)
-	})
+	var next Differences
 	for _, c := range unkept {
 		next = append(next, difference{c.Path, Hash(c.From), Hash(c.To), IsZero(c.From) && !IsZero(c.To), now.Add(OfferInterval)})
+	}
+	for _, old := range d.Current(now) {
+		count, repeated := 0, false
+		for _, known := range next {
+			if slices.Equal(known.path, old.path) {
+				count, repeated = count+1, repeated || known.sent == old.sent
+			}
+		}
+		nowKept := slices.ContainsFunc(sent, old.at) && !slices.ContainsFunc(unkept, old.at)
+		if !nowKept && !repeated && count < maxPerPath {
+			next = append(next, old)
+		}
 	}
 	return next
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusguard/statusguard/internal/diff"
 )
 
 // SameFields reports whether a and b would store the same status, leaving out
@@ -13,10 +15,10 @@ func (l *Layout) SameFields(a, b metav1.Object) bool {
 	if l.identicalFields(a, b) {
 		return true
 	}
-	// Values that differ in memory can still encode alike: nil and empty, or two time zones.
+	// Values that differ in memory can still encode alike: nil and empty, 1 and 1.0, or two time zones.
 	left, errLeft := l.EncodeFields(a)
 	right, errRight := l.EncodeFields(b)
-	return errLeft == nil && errRight == nil && reflect.DeepEqual(left, right)
+	return errLeft == nil && errRight == nil && diff.Equal(left, right)
 }
 
 func (l *Layout) identicalFields(a, b metav1.Object) bool {

@@ -178,7 +178,7 @@ func (s *Session) Note(topic, value string) {
 	s.setDifferences(s.known.differences.After(nil, note, time.Now()))
 }
 
-// Noted reports whether the topic's last [Session.Note] was of this value.
+// Noted reports whether [Session.Note] was lately given this value.
 func (s *Session) Noted(topic, value string) bool {
 	return s.known.differences.Futile(noteOf(topic, value))
 }

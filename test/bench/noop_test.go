@@ -54,7 +54,7 @@ func BenchmarkNoOp(b *testing.B) {
 			ratio := own.timeOver(above[fastest])
 			b.ReportMetric(ratio, "time/peer")
 			atMost(fmt.Sprintf("no-op, %s: time / fastest peer (%s)", size.name, fastest), ratio, 0.5)
-			atMost(fmt.Sprintf("no-op, %s: allocations", size.name), own.median().allocations, 8)
+			atMost(fmt.Sprintf("no-op, %s: allocations", size.name), own.median().allocations, 4)
 		})
 	}
 }

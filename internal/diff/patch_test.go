@@ -1,0 +1,96 @@
+package diff
+
+import (
+	"testing"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"pgregory.net/rapid"
+)
+
+// apply runs operations on a status with the library that the API server uses.
+func apply(status any, ops []Operation) (any, error) {
+	document := Object{"status": status}
+	if status == (Absent{}) {
+		document = Object{}
+	}
+	patch, err := jsonpatch.DecodePatch([]byte(show(ops)))
+	if err != nil {
+		return nil, err
+	}
+	patched, err := patch.Apply([]byte(show(document)))
+	if err != nil {
+		return nil, err
+	}
+	return At(parse(string(patched)), "status"), nil
+}
+
+func TestEitherPatchLeadsFromBaseToNext(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		base, next := objects(2).Draw(t, "base"), objects(2).Draw(t, "next")
+		ops := JSONPatch("/status", base, next, base)
+		if got, err := apply(base, ops); err != nil || !Equal(got, next) {
+			t.Fatalf("%s on %s gives %s (%v), want %s", show(ops), show(base), show(got), err, show(next))
+		}
+		if merge, exact := MergePatch(base, next); exact {
+			got, err := jsonpatch.MergePatch([]byte(show(base)), []byte(show(merge)))
+			if err != nil || !Equal(parse(string(got)), next) {
+				t.Fatalf("%s on %s gives %s (%v), want %s", show(merge), show(base), got, err, show(next))
+			}
+		}
+	})
+}
+
+func TestJSONPatchTouchesOnlyWhatChanged(t *testing.T) {
+	for why, c := range map[string]struct{ base, next, stored, want string }{
+		"a key that Go lacks survives": {`{"m":{"a":1}}`, `{"m":{"a":2}}`, `{"m":{"a":1,"z":1}}`, `{"m":{"a":2,"z":1}}`},
+		"a kept item keeps its stored form": {
+			`{"l":[{"type":"A"},{"type":"B"},{"type":"C"}]}`, `{"l":[{"type":"B"},{"type":"D"}]}`,
+			`{"l":[{"type":"A"},{"type":"B","z":1},{"type":"C"}]}`, `{"l":[{"type":"B","z":1},{"type":"D"}]}`,
+		},
+		"an object that only Go has is made with the changed keys": {`{"m":{"a":0,"b":""}}`, `{"m":{"a":2,"b":""}}`, `{}`, `{"m":{"a":2}}`},
+		"a key that only Go has is not removed":                    {`{"a":0}`, `{}`, `{}`, `{}`},
+		"a list that is not as the base says is sent whole": {
+			`{"l":[{"type":"A"}]}`, `{"l":[{"type":"A"},{"type":"B"}]}`, `{"l":[]}`, `{"l":[{"type":"A"},{"type":"B"}]}`,
+		},
+	} {
+		got, err := apply(parse(c.stored), JSONPatch("/status", parse(c.base), parse(c.next), parse(c.stored)))
+		if err != nil || !Equal(got, parse(c.want)) {
+			t.Errorf("%s: got %s (%v), want %s", why, show(got), err, c.want)
+		}
+	}
+}
+
+func TestWrongGuessFailsThePatchAndLosesNothing(t *testing.T) {
+	for why, c := range map[string]struct{ base, next, stored string }{
+		"the object holds hidden keys": {`{}`, `{"m":{"a":1}}`, `{"m":{"z":1}}`},
+		"the object does not exist":    {`{"m":{"a":0}}`, `{"m":{"a":1}}`, `{}`},
+		"the item is another's":        {`{"l":[{"type":"A"},{"type":"B"}]}`, `{"l":[{"type":"A"}]}`, `{"l":[{"type":"A"},{"type":"Z"}]}`},
+	} {
+		if got, err := apply(parse(c.stored), JSONPatch("/status", parse(c.base), parse(c.next), parse(c.base))); err == nil {
+			t.Errorf("%s: the patch gave %s", why, show(got))
+		}
+	}
+}
+
+func TestMergePatchIsNotExactWhereItWouldLoseSomething(t *testing.T) {
+	for _, c := range [][2]string{{`{"a":1}`, `{"a":null}`}, {`{}`, `{"l":[{"a":null}]}`}, {`{"l":[{"a":1}]}`, `{"l":[{"a":1},{"a":2}]}`}} {
+		if _, exact := MergePatch(parse(c[0]).(Object), parse(c[1]).(Object)); exact {
+			t.Errorf("from %s to %s", c[0], c[1])
+		}
+	}
+}
+
+func TestTestedPatchAppliesOnlyToTheOldItem(t *testing.T) {
+	const base = `{"n":1,"l":[{"type":"A"},{"type":"B","s":"T","m":"","at":"2026-01-02T03:04:05Z"}]}`
+	ops := TestedPatch("/status", parse(base), parse(`{"n":1,"l":[{"type":"A"},{"type":"B","s":"F","m":"","at":"2026-01-02T03:04:05Z"}]}`))
+	for stored, applies := range map[string]bool{
+		base: true,
+		`{"n":2,"l":[{"type":"Z"},{"type":"B","s":"T","at":"2026-01-02T05:04:05+02:00"},{"type":"C"}]}`: true,
+		`{"l":[{"type":"A"},{"type":"B","s":"U"}]}`:                                                     false,
+		`{"l":[{"type":"B","s":"T"},{"type":"A","s":"T"}]}`:                                             false,
+	} {
+		if _, err := apply(parse(stored), ops); (err == nil) != applies {
+			t.Errorf("on %s: %v", stored, err)
+		}
+	}
+}

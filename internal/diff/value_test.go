@@ -1,0 +1,54 @@
+package diff
+
+import (
+	"encoding/json"
+	"flag"
+	"testing"
+
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"pgregory.net/rapid"
+)
+
+// The seed is fixed so that runs repeat. -rapid.seed on the command line overrides it.
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "2000")
+	m.Run()
+}
+
+func parse(text string) (value any) {
+	if err := kjson.Unmarshal([]byte(text), &value); err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func show(value any) string {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return string(data)
+}
+
+// objects draws from so few keys and values that two draws share much.
+func objects(depth int) *rapid.Generator[Object] {
+	values := rapid.SampledFrom([]any{nil, "", "x", int64(0), int64(1), 1.5, true})
+	if depth > 0 {
+		items := rapid.SampledFrom([]string{`{"type":"A"}`, `{"type":"A","n":1}`, `{"type":"B"}`, `{"n":null}`, `"x"`})
+		values = rapid.OneOf(values, objects(depth-1).AsAny(), rapid.SliceOfN(rapid.Map(items, parse), 0, 5).AsAny())
+	}
+	return rapid.MapOfN(rapid.SampledFrom([]string{"a", "b/~", "c"}), values, 0, 3)
+}
+
+func TestEqualIsEqualityOfJSON(t *testing.T) {
+	if !Equal(parse(`{"a":[1.0]}`), parse(`{"a":[1]}`)) || Equal(parse(`{"a":null}`), parse(`{}`)) || Equal(int64(1<<60), int64(1<<60+1)) {
+		t.Error("1.0 must equal 1, null must differ from absence, and large integers must not be rounded")
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := objects(2).Draw(t, "a"), objects(2).Draw(t, "b")
+		if same := show(a) == show(b); Equal(a, b) != same || (Hash(a) == Hash(b)) != same {
+			t.Fatalf("Equal or Hash disagrees with the text of %s and %s", show(a), show(b))
+		}
+	})
+}

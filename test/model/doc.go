@@ -1,0 +1,10 @@
+// Package model drives a guard, a finalizer and an operation through random
+// outcomes, against a real API server that alters and refuses what it is sent
+// and has other writers. It checks every version that is stored.
+//
+// Each run is a subtest named for its seed, and repeats exactly:
+//
+//	go test ./test/model                      # seeds 1 to 30
+//	go test ./test/model -seed 7 -runs 1 -v   # one run, step by step
+//	go test ./test/model -seed 0 -runs 2000 -timeout 2h   # from a random seed
+package model
