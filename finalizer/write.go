@@ -68,8 +68,7 @@ func (e edit) storeIn(ctx context.Context, session *writer.Session, api writer.A
 			session.StartNextLive()
 			return nil, writer.Conflict(obj, "it has changed since cleanup read it")
 		}
-		// A generation shows that nothing but metadata and status has changed.
-		return e.patch(current, len(e.add) == 0 && apierrors.IsConflict(failed) && current.GetGeneration() > 0), nil
+		return e.patch(current, len(e.add) == 0 && apierrors.IsConflict(failed)), nil
 	})
 	switch {
 	case err == nil:
@@ -108,9 +107,6 @@ func (e edit) patch(current client.Object, unlocked bool) *writer.Edit {
 		change = diff.Add(path, next)
 	}
 	ops := []diff.Operation{writer.TestMetadata("finalizers", current.GetFinalizers()), change}
-	if unlocked && e.decidedOn != nil {
-		ops = append(ops, writer.TestMetadata("labels", current.GetLabels()), writer.TestMetadata("annotations", current.GetAnnotations()))
-	}
 	return &writer.Edit{Operations: ops, Unlocked: unlocked, Check: e.check}
 }
 

@@ -104,3 +104,10 @@ func (s *step[T, P]) setInMemory(obj client.Object, value *string) {
 	}
 	obj.SetAnnotations(annotations)
 }
+
+// unmarked returns a copy of obj that Needed can be asked about.
+func (s *step[T, P]) unmarked(obj client.Object) T {
+	obj = obj.DeepCopyObject().(client.Object)
+	s.setInMemory(obj, nil)
+	return obj.(T)
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,14 +22,15 @@ const lockedAttempts = 2
 
 // proposal is the marker of a run that may begin.
 type proposal[P any] struct {
-	value  string
-	marker Marker[P]
+	payload P // as Needed returned it
+	value   string
+	marker  Marker[P]
 }
 
 // begin starts a run if one is needed.
 func (s *step[T, P]) begin(ctx context.Context) error {
 	s.outcome.State = Idle
-	proposed, err := s.propose(ctx, s.obj)
+	proposed, err := s.propose(ctx)
 	if err != nil {
 		return err
 	}
@@ -62,8 +64,9 @@ func (s *step[T, P]) begin(ctx context.Context) error {
 	return s.do(ctx, true)
 }
 
-// propose asks Needed about obj, and returns nil if it says no.
-func (s *step[T, P]) propose(ctx context.Context, obj T) (*proposal[P], error) {
+// propose asks Needed, and returns nil if it says no.
+func (s *step[T, P]) propose(ctx context.Context) (*proposal[P], error) {
+	obj := s.obj
 	payload, needed, err := s.options.Needed(ctx, obj)
 	if err != nil || !needed {
 		return nil, err
@@ -80,7 +83,7 @@ func (s *step[T, P]) propose(ctx context.Context, obj T) (*proposal[P], error) {
 	if err != nil {
 		return nil, fmt.Errorf("the marker would be unreadable once stored: %w", err)
 	}
-	return &proposal[P]{value, marker}, nil
+	return &proposal[P]{payload, value, marker}, nil
 }
 
 // repeatsLastID reports whether the last run's evidence would pass for this
@@ -118,14 +121,16 @@ func (b *beginning[T, P]) plan(ctx context.Context, current client.Object, faile
 		return nil, nil
 	case !changed:
 		// The write may only have been wrong about whether there are annotations.
-	case marked, !apierrors.IsConflict(failed), current.GetGeneration() == 0, current.GetGeneration() != b.obj.GetGeneration():
-		return nil, failed // the rest of the pass would work from an old spec
+	case marked, !apierrors.IsConflict(failed):
+		return nil, failed
+	case !writer.OnlyStatusChanged(b.obj, current):
+		// The pass has been working from an old spec, or has missed a pause.
+		b.session.StartNextLive()
+		return nil, failed
 	default:
-		proposed, err := b.propose(ctx, current.DeepCopyObject().(T))
-		if proposed == nil {
+		if needed, err := b.stillNeeded(ctx, current); !needed {
 			return nil, cmp.Or(err, failed)
 		}
-		b.proposal = proposed
 		b.conflicts++
 	}
 	ops := []diff.Operation{diff.Test(b.path(), nil), diff.Add(b.path(), b.value)}
@@ -135,13 +140,17 @@ func (b *beginning[T, P]) plan(ctx context.Context, current client.Object, faile
 	return &writer.Edit{Operations: ops, Unlocked: b.conflicts >= lockedAttempts, Check: b.wantMarker(b.value)}, nil
 }
 
+// stillNeeded reports whether a newer copy calls for the very same run.
+func (b *beginning[T, P]) stillNeeded(ctx context.Context, newer client.Object) (bool, error) {
+	payload, needed, err := b.options.Needed(ctx, b.unmarked(newer))
+	return err == nil && needed && reflect.DeepEqual(payload, b.payload), err
+}
+
 // recheck follows a write with no lock, before which another replica may have
 // done the work. If so, it takes the marker back.
 func (b *beginning[T, P]) recheck(ctx context.Context) error {
-	stored := b.session.Latest().DeepCopyObject().(T)
-	b.setInMemory(stored, nil)
-	_, needed, err := b.options.Needed(ctx, stored)
-	if needed && err == nil {
+	needed, err := b.stillNeeded(ctx, b.session.Latest())
+	if needed {
 		return nil
 	}
 	if clearErr := b.clear(ctx, func(client.Object) bool { return true }); clearErr != nil {

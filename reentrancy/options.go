@@ -30,9 +30,10 @@ type Options[T client.Object, P any] struct {
 	Describe func(payload P) string
 
 	// Needed says whether to begin, and with what payload, of at most 4,096
-	// bytes as JSON. It is asked only when there is no marker, and again on a live
-	// copy if another writer got in first. It must not say yes from a stale cache
-	// to work that has just finished: go by what Record stored on obj, or read live.
+	// bytes as JSON. It is asked only about copies with no marker, sometimes more
+	// than once in a pass, so it must change nothing and give the same payload for
+	// the same object. It must not say yes from a stale cache to work that has
+	// just finished: go by what Record stored on obj, or read live.
 	Needed func(ctx context.Context, obj T) (payload P, needed bool, err error)
 	// Do is the side effect. It is called again, with the same marker, in every
 	// pass until Done says yes. An AlreadyExists error is an error: ignore it

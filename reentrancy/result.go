@@ -2,12 +2,16 @@ package reentrancy
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/writer"
 )
 
 // finish stores the result and only then clears the marker, so that a crash
@@ -40,17 +44,38 @@ func (s *step[T, P]) storeResult(ctx context.Context, ended Outcome[P]) (bool, e
 	if err := s.record(ctx, s.obj, ended); err != nil {
 		return false, err
 	}
-	recorded := layout.Snapshot(s.obj)
 	s.mark(ctx, ended.State, s.wording(ended.State))
+	recorded := s.unmarked(s.obj)
 	s.session.OfferAgain()
 	if stored, err := s.store(ctx, false); !stored {
 		return false, err
 	}
-	err := s.session.CheckStored(before, recorded, func(conditionType string) bool { return s.pass == nil || !s.pass.Computes(conditionType) })
-	if err != nil {
-		err = fmt.Errorf("storing the result: %w", err)
+	return s.tolerate(ctx, s.checkResult(ctx, before, recorded))
+}
+
+// checkResult fails if the server has lost a value that Record set. Any other
+// difference, such as a default in place of a value that Record cleared, counts
+// only if it would have the work done again.
+func (s *step[T, P]) checkResult(ctx context.Context, before metav1.Object, recorded T) error {
+	owns := unguarded{s.obj, s.options.Condition}.Owns
+	if s.pass != nil {
+		owns = s.pass.Owns
 	}
-	return s.tolerate(ctx, err)
+	different, lost := s.session.CompareStored(owns, before, recorded)
+	if lost == nil && different != nil {
+		_, again, errStored := s.options.Needed(ctx, s.unmarked(s.session.Latest()))
+		_, meant, errRecorded := s.options.Needed(ctx, recorded)
+		if err := errors.Join(errStored, errRecorded); err != nil {
+			return fmt.Errorf("checking the stored result: %w", err)
+		}
+		if again && !meant {
+			lost = different
+		}
+	}
+	if lost != nil {
+		return fmt.Errorf("storing the result: %w", writer.NotKept(strings.Join(lost, ", ")))
+	}
+	return nil
 }
 
 func (s *step[T, P]) record(ctx context.Context, obj T, ended Outcome[P]) error {

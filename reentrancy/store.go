@@ -32,7 +32,7 @@ func (s *step[T, P]) store(ctx context.Context, acting bool) (stored bool, err e
 
 // tolerate keeps a status that can never be stored from trapping a deletion.
 func (s *step[T, P]) tolerate(ctx context.Context, err error) (stored bool, _ error) {
-	if s.obj.GetDeletionTimestamp() != nil && writer.Hopeless(err) {
+	if s.obj.GetDeletionTimestamp() != nil && writer.Permanent(err) {
 		log.FromContext(ctx).Error(err, "Could not store the state of an operation on a deleting object")
 		return false, nil
 	}

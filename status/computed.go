@@ -14,8 +14,8 @@ import (
 type computedEdits struct {
 	// left has the conditions as the guard last left them in memory. They are no
 	// edits, even if the server did not store them so.
-	left    []metav1.Condition
-	badNews *metav1.Condition
+	left      []metav1.Condition
+	unhealthy *metav1.Condition
 }
 
 // noteComputedEdits must look before each write, which undoes such edits.
@@ -23,8 +23,8 @@ func (p *pass) noteComputedEdits() {
 	if p.session.HoldsOlderCopy() {
 		return // its conditions are the cache's, not the body's
 	}
-	if news := p.BadNews(p.layout.Conditions(p.obj), p.session.Stored().Conditions, p.computed.left); news != nil {
-		p.computed.badNews = news
+	if found := p.UnhealthyEdit(p.layout.Conditions(p.obj), p.session.Stored().Conditions, p.computed.left); found != nil {
+		p.computed.unhealthy = found
 	}
 }
 
@@ -34,12 +34,12 @@ func (p *pass) noteLeftInMemory() { p.computed.left = slices.Clone(p.layout.Cond
 // its edit in silence would make the object look better than the body said.
 func (p *pass) checkComputedEdits() error {
 	p.noteComputedEdits()
-	news := p.computed.badNews
-	if news == nil || p.session.Latest().GetDeletionTimestamp() != nil {
+	found := p.computed.unhealthy
+	if found == nil || p.session.Latest().GetDeletionTimestamp() != nil {
 		return nil
 	}
 	fix := "mark a declared input, or return status.Waiting"
-	switch news.Type {
+	switch found.Type {
 	case ConditionStalled:
 		fix = "return reconcile.TerminalError"
 	case ConditionPaused:
@@ -51,5 +51,5 @@ func (p *pass) checkComputedEdits() error {
 			return nil
 		}
 	}
-	return fmt.Errorf("the body marked %s as %s (%s), but the guard computes that condition: %s", news.Type, news.Status, news.Reason, fix)
+	return fmt.Errorf("the body marked %s as %s (%s), but the guard computes that condition: %s", found.Type, found.Status, found.Reason, fix)
 }

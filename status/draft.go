@@ -16,6 +16,7 @@ import (
 // and again after each merge.
 func (p *pass) store(ctx context.Context, o outcome) error {
 	p.outcome = o
+	p.restampIfReread()
 	droppedStamps := p.session.DropsStamps()
 	result, err := p.session.StoreStatus(ctx, p, writer.Attempts)
 	if err == nil && !droppedStamps && p.session.DropsStamps() {
@@ -36,7 +37,7 @@ func (p *pass) store(ctx context.Context, o outcome) error {
 
 // Draft implements writer.Author.
 func (p *pass) Draft() writer.Draft {
-	if p.outcome.Ending == decide.Succeeded && p.session.Standing() == writer.Incomplete {
+	if p.outcome.Ending == decide.Succeeded && p.session.Standing() == writer.Retry {
 		p.outcome = ended(decide.Interrupted)
 	}
 	in := p.input(p.outcome)
@@ -45,7 +46,7 @@ func (p *pass) Draft() writer.Draft {
 	}
 	decision := p.decider.Decide(in)
 	limited := p.outcome.limit == always || p.outcome.limit == whileUnhealthy && !decision.Healthy
-	return writer.Draft{State: decision.State, Risky: decision.Risky, Limited: limited}
+	return writer.Draft{State: decision.State, DryRunFirst: decision.DryRunFirst, Limited: limited}
 }
 
 // Replaced implements writer.Author.
@@ -53,7 +54,32 @@ func (p *pass) Replaced(selected func(*metav1.Condition) bool) {
 	in, state := p.input(outcome{}), p.layout.State(p.obj)
 	if in.StampInputs(state, selected) {
 		p.layout.SetConditions(p.obj, state.Conditions)
+		p.stamped = firstOf(p.layout.Conditions(p.obj))
 	}
+}
+
+// restampIfReread is for a body that has read its object again and got the same
+// version, which takes away the stamps that are only in memory. An edit in place
+// keeps the list, and a read does not.
+func (p *pass) restampIfReread() {
+	if p.stamped == nil || p.stamped == firstOf(p.layout.Conditions(p.obj)) {
+		return
+	}
+	stored := p.session.Stored()
+	p.Replaced(func(c *metav1.Condition) bool {
+		unedited := c.ObservedGeneration == 0 && fields.Same(c, fields.Find(stored.Conditions, c.Type))
+		if unedited && p.outcome.Ending == decide.Succeeded && stored.Observed != p.session.Generation() {
+			p.RequeueWithin(time.Second) // the body may have set it again, with no stamp
+		}
+		return unedited
+	})
+}
+
+func firstOf(list []metav1.Condition) *metav1.Condition {
+	if len(list) == 0 {
+		return nil
+	}
+	return &list[0]
 }
 
 func (p *pass) input(o outcome) decide.Input {

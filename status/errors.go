@@ -54,6 +54,8 @@ func PauseWhen[T client.Object](paused func(T) bool, body func(context.Context, 
 // Failure returns an error that shows in status and events with the given
 // reason and public message. The cause, which may be nil, reaches only the
 // returned error and so the log; with an empty message, its text is shown.
+// Wrap it with %w: once flattened with %v, it is any other error, cause and all.
+//
 // It is a failure whatever the cause, even a conflict. Wrap it in
 // reconcile.TerminalError if a retry cannot help.
 func Failure(reason, message string, cause error) error {

@@ -10,15 +10,15 @@ import (
 	"github.com/statusguard/statusguard/internal/writer"
 )
 
-// maxSetbacks is how many passes in a row may end in a conflict, or fail to
+// maxUnfinished is how many passes in a row may end in a conflict, or fail to
 // store their status, before that is itself a failure.
-const maxSetbacks = 10
+const maxUnfinished = 10
 
 // finish is the final write.
 func (p *pass) finish(ctx context.Context, o outcome, bodyErr error) error {
 	recorded := o
-	if o.conflict && p.lastChance() {
-		recorded = p.tooManySetbacks(bodyErr)
+	if o.conflict && p.atUnfinishedLimit() {
+		recorded = p.tooManyUnfinished(bodyErr)
 	}
 	err := p.store(ctx, recorded)
 	p.recordHistory(o, err)
@@ -26,8 +26,8 @@ func (p *pass) finish(ctx context.Context, o outcome, bodyErr error) error {
 		return nil
 	}
 	again := err
-	if !recorded.Failure() && !writer.Hopeless(err) && p.lastChance() {
-		recorded = p.tooManySetbacks(err)
+	if !recorded.Failure() && !writer.Permanent(err) && p.atUnfinishedLimit() {
+		recorded = p.tooManyUnfinished(err)
 		again = p.store(ctx, recorded)
 	}
 	return errors.Join(err, p.fallBack(ctx, recorded, again))
@@ -40,8 +40,8 @@ func (p *pass) failToBegin(err error) error {
 	if p.session.Standing() == writer.Deleted || errors.Is(p.ctx.Err(), context.Canceled) {
 		return err
 	}
-	if p.recordHistory(ended(decide.Failed), err); p.lastChance() && !writer.Unwritable(err) {
-		err = errors.Join(err, p.storeSmallest(ctx, p.tooManySetbacks(err)))
+	if p.recordHistory(ended(decide.Failed), err); p.atUnfinishedLimit() && !writer.Unwritable(err) {
+		err = errors.Join(err, p.storeSmallest(ctx, p.tooManyUnfinished(err)))
 	}
 	return err
 }
@@ -49,7 +49,7 @@ func (p *pass) failToBegin(err error) error {
 // fallBack tries ever smaller writes after a write of o has failed with err, if
 // there is a failure to show. Otherwise the last good status, perhaps Ready,
 // would stand as if nothing had happened. It returns errors that add to err.
-func (p *pass) fallBack(ctx context.Context, o outcome, err error) (news error) {
+func (p *pass) fallBack(ctx context.Context, o outcome, err error) (added error) {
 	if contentRefused(err) {
 		o = p.statusRejected(o, err)
 		err = p.storeWithoutEdits(ctx, o)
@@ -58,7 +58,7 @@ func (p *pass) fallBack(ctx context.Context, o outcome, err error) (news error) 
 			err = p.store(ctx, o)
 		}
 		if !contentRefused(err) {
-			news = err
+			added = err
 		}
 	}
 	if o.Failure() && p.session.Reclaim(p, p.Summary, p.Failure) {
@@ -67,11 +67,11 @@ func (p *pass) fallBack(ctx context.Context, o outcome, err error) (news error) 
 	}
 	switch {
 	case err == nil, !o.Failure(), writer.Unwritable(err):
-		return news
-	case writer.Passing(err) && p.session.History().Setbacks == 0:
-		return news // a busy server is spared until the retry has failed too
+		return added
+	case writer.Transient(err) && p.session.History().Unfinished == 0:
+		return added // a busy server is spared until the retry has failed too
 	}
-	return errors.Join(news, p.storeSmallest(ctx, o))
+	return errors.Join(added, p.storeSmallest(ctx, o))
 }
 
 func (p *pass) storeWithoutEdits(ctx context.Context, o outcome) error {
@@ -82,6 +82,9 @@ func (p *pass) storeWithoutEdits(ctx context.Context, o outcome) error {
 }
 
 func (p *pass) storeSmallest(ctx context.Context, o outcome) error {
+	// The writes before it may have used up the time.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.timeout)
+	defer cancel()
 	p.outcome = o
 	if err := p.session.ReplaceCondition(ctx, p, decide.Smallest(p.input(o))); err != nil {
 		// Only its text: the pass's own error says how the pass ended.
@@ -103,20 +106,20 @@ func (p *pass) statusRejected(o outcome, err error) outcome {
 	return rejected
 }
 
-func (p *pass) tooManySetbacks(err error) outcome {
-	return p.failure(decide.Failed, ReasonFailed, fmt.Errorf("%d or more passes in a row could not finish: %w", maxSetbacks, err))
+func (p *pass) tooManyUnfinished(err error) outcome {
+	return p.failure(decide.Failed, ReasonFailed, fmt.Errorf("%d or more passes in a row could not finish: %w", maxUnfinished, err))
 }
 
-// lastChance reports whether a setback in this pass would be one too many.
-func (p *pass) lastChance() bool { return p.session.History().Setbacks >= maxSetbacks-1 }
+// atUnfinishedLimit reports whether one more unfinished pass would be a failure.
+func (p *pass) atUnfinishedLimit() bool { return p.session.History().Unfinished >= maxUnfinished-1 }
 
 func (p *pass) recordHistory(o outcome, writeErr error) {
 	history := p.session.History()
 	switch {
 	case o.conflict || writeErr != nil:
-		history.Setbacks = min(history.Setbacks+1, maxSetbacks)
+		history.Unfinished = min(history.Unfinished+1, maxUnfinished)
 	case o.Ending != decide.Interrupted: // a shutdown says nothing
-		history.Setbacks = 0
+		history.Unfinished = 0
 	}
 	if o.Ending != decide.Interrupted && o.Ending != decide.Paused {
 		history.Unsettled = o.Ending != decide.Succeeded

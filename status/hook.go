@@ -14,7 +14,7 @@ import (
 )
 
 // Hook is called after each of the guard's status writes, on the goroutine of
-// the pass. A pass that changes nothing does not call it. A transition is
+// the pass. A pass that sends nothing does not call it. A transition is
 // reported at most once: a crash straight after the write loses the report.
 type Hook func(context.Context, Report)
 
@@ -27,7 +27,8 @@ type Report struct {
 	// Transitions is empty unless Result is WriteStored.
 	Transitions []Transition
 	// Dropped has the paths of fields that were sent and not stored, such as
-	// "status.phase". The usual cause is a CRD that is older than the Go type.
+	// "status.phase" or "status.members[].role". The usual cause is a CRD that is
+	// older than the Go type. It is empty unless Result is WriteStored.
 	Dropped []string
 }
 

@@ -60,7 +60,8 @@ type Options[T client.Object] struct {
 	// APIReader reads past the cache. Without one, the guard reads the status
 	// subresource, which no cache serves.
 	APIReader client.Reader
-	// WriteTimeout bounds the final write, which outlives the pass's context.
+	// WriteTimeout bounds the final write, which outlives the pass's context. If
+	// a failure could not be stored, the last, smallest write gets as long again.
 	// The default is 10 seconds.
 	WriteTimeout time.Duration
 }

@@ -37,6 +37,8 @@ type pass struct {
 
 	asks     asks
 	computed computedEdits
+	// stamped identifies the list in memory, if it has stamps that are not stored.
+	stamped *metav1.Condition
 	// reported has the conditions as the hooks last knew them.
 	reported []metav1.Condition
 }
@@ -121,7 +123,7 @@ func (p *Pass) End(result *reconcile.Result, err *error) {
 	}
 	o := pass.classify(*result, *err)
 	writeErr := pass.describe("storing the status of", pass.finish(ctx, o, *err))
-	if pass.session.Standing() == writer.Uncertain {
+	if pass.session.Standing() == writer.Recheck {
 		pass.RequeueWithin(time.Second)
 	}
 	*result, *err = o.answer(*result, *err, writeErr, pass.asks.requeue)
@@ -174,7 +176,9 @@ func (p *pass) flush(ctx context.Context, o outcome) error {
 		*fields.Find(list, p.Failure) = *ownValue
 		p.layout.SetConditions(p.obj, list)
 	}
-	p.noteLeftInMemory()
+	if p.noteLeftInMemory(); p.stamped != nil {
+		p.stamped = firstOf(p.layout.Conditions(p.obj))
+	}
 	if err == nil && p.session.Standing() == writer.Deleted {
 		err = writer.Gone(p.obj) // so that the body does not go on to its side effect
 	}

@@ -36,9 +36,9 @@ type Decision struct {
 	fields.State
 	// Healthy says whether the inputs add up to True.
 	Healthy bool
-	// Risky is set if the status would be false should the server keep only part
+	// DryRunFirst is set if the status would be false should the server keep only part
 	// of it, and there is cause to think that it might.
-	Risky bool
+	DryRunFirst bool
 }
 
 // Decider makes one decision at a time, and reuses its memory for the next.

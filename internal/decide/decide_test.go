@@ -129,7 +129,7 @@ func TestWhatBecomesOfEditsAndStoredEntries(t *testing.T) {
 	}
 }
 
-func TestWhichWritesAreRisky(t *testing.T) {
+func TestWhichWritesNeedADryRun(t *testing.T) {
 	for why, c := range map[string]struct {
 		stored, edits string
 		want          bool
@@ -140,8 +140,8 @@ func TestWhichWritesAreRisky(t *testing.T) {
 		"the server did not take the last healthy status":   {"Ready=False/StatusRejected@2", "Up=True/Ok@2", true},
 	} {
 		in := input(c.stored, 1, Succeeded)
-		if in.Edits = list(c.edits); decide(in).Risky != c.want {
-			t.Errorf("%s: Risky is not %v", why, c.want)
+		if in.Edits = list(c.edits); decide(in).DryRunFirst != c.want {
+			t.Errorf("%s: DryRunFirst is not %v", why, c.want)
 		}
 	}
 }

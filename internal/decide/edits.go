@@ -69,10 +69,10 @@ func (d *Decider) accept(edit, stored *metav1.Condition, role Role) {
 	}
 }
 
-// BadNews returns an edit that reports trouble in a condition which only the
+// UnhealthyEdit returns an edit that reports trouble in a condition which only the
 // guard sets, as code written for another library does, or nil. The conditions
 // in given are what the body found, so they are no edits.
-func (o *Owner) BadNews(edits []metav1.Condition, given ...[]metav1.Condition) (news *metav1.Condition) {
+func (o *Owner) UnhealthyEdit(edits []metav1.Condition, given ...[]metav1.Condition) (found *metav1.Condition) {
 	for i := range edits {
 		edit := &edits[i]
 		// The summary is bad unless it is True, and the others are bad if they are.
@@ -83,10 +83,10 @@ func (o *Owner) BadNews(edits []metav1.Condition, given ...[]metav1.Condition) (
 			}
 		}
 		if bad {
-			news = edit.DeepCopy()
+			found = edit.DeepCopy()
 		}
 	}
-	return news
+	return found
 }
 
 func verdictOf(c *metav1.Condition) conditions.Verdict {

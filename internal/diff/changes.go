@@ -29,6 +29,22 @@ func appendChanges(changes []Change, path []string, base, next any) []Change {
 	return changes
 }
 
+// Set returns the values that next adds to base or changes in it, without those
+// that it only removes or makes zero.
+func Set(base, next Object) Object {
+	set := Object{}
+	for key, value := range next {
+		switch before := At(base, key); {
+		case Equal(before, value), IsZero(value) && before != Absent{}:
+		case isObject(before) && isObject(value):
+			set[key] = Set(before.(Object), value.(Object))
+		default:
+			set[key] = value
+		}
+	}
+	return set
+}
+
 // Differences remembers where a server stored something other than it was
 // sent, so that the same value is not sent in vain again. It is immutable.
 type Differences []difference

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,13 +12,23 @@ import (
 type Loss struct {
 	// Path is as in "status.members[].role".
 	Path string
-	// Dropped is false if the server stored another value in its place.
-	Dropped bool
+	How  How
 }
 
+// How says what became of a lost value.
+type How int
+
+// The values of [How].
+const (
+	Replaced How = iota
+	Dropped
+	// DroppedZero is a false, a 0 or a "" that is absent.
+	DroppedZero
+)
+
 // Lost returns what next sets beyond base and stored does not hold. Keys and
-// items that the server added are no loss, and nor are zero values, for which
-// it may have defaults.
+// items that the server added are no loss, and nor is a default in place of a
+// zero value.
 func Lost(path string, base, next, stored any) (losses []Loss) {
 	add := func(found []Loss) {
 		for _, loss := range found {
@@ -28,9 +39,13 @@ func Lost(path string, base, next, stored any) (losses []Loss) {
 	}
 	items, isList := next.([]any)
 	switch {
-	case Equal(base, next), IsZero(next), equivalent(next, stored):
-	case IsZero(stored) && !isObject(stored):
-		return []Loss{{path, true}}
+	case Equal(base, next), equivalent(next, stored):
+	case IsZero(next) && !isObject(next):
+		if stored == (Absent{}) && next != nil && !isList {
+			return []Loss{{path, DroppedZero}}
+		}
+	case !IsZero(next) && IsZero(stored) && !isObject(stored):
+		return []Loss{{path, Dropped}}
 	case isObject(next):
 		for _, key := range Keys(next) {
 			add(Lost(path+"."+key, At(base, key), At(next, key), At(stored, key)))
@@ -41,7 +56,7 @@ func Lost(path string, base, next, stored any) (losses []Loss) {
 			add(lostItem(path, item, i, storedItems))
 		}
 	default:
-		return []Loss{{path, false}}
+		return []Loss{{path, Replaced}}
 	}
 	return losses
 }
@@ -50,7 +65,7 @@ func Lost(path string, base, next, stored any) (losses []Loss) {
 // list or sort it.
 func lostItem(path string, item any, place int, stored []any) []Loss {
 	against := func(candidate any) []Loss { return Lost(path+"[]", Absent{}, item, candidate) }
-	losses := []Loss{{path, true}}
+	losses := []Loss{{path, Dropped}}
 	if place < len(stored) {
 		losses = against(stored[place])
 	}
@@ -68,10 +83,13 @@ func equivalent(sent, stored any) bool {
 	}
 	a, _ := sent.(string)
 	b, _ := stored.(string)
+	if b == "" || isObject(sent) {
+		return false
+	}
 	if isTime(a) && isTime(b) {
 		return parseTime(a).Unix() == parseTime(b).Unix()
 	}
-	quantity, err := resource.ParseQuantity(a)
+	quantity, err := resource.ParseQuantity(fmt.Sprint(sent)) // a manifest may give it as a number
 	return err == nil && quantity.String() == b
 }
 

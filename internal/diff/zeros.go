@@ -6,9 +6,10 @@ import "maps"
 // "summary.count". A Go type cannot show whether the server has one, and a
 // schema may require it or refuse it.
 //
-// With no entry, a zero value is sent if it is a change, or if it goes into an
-// object that holds nothing else and so may not exist yet. Even there, "" is
-// taken for an unset enum and left out, as is null.
+// With no entry, an unchanged zero value is sent only into an object that holds
+// nothing else, and so may not exist yet. Even there, "" is taken for an unset
+// enum and left out, as is null. A change to zero is always sent, except that a
+// refused "" becomes a removal.
 type Zeros map[string]bool
 
 // Apply returns copies of base and next, such that a patch from one to the other
@@ -23,7 +24,7 @@ func (z Zeros) apply(prefix string, base, next Object, create bool) (Object, Obj
 		unchanged := IsZero(after) && Equal(before, after)
 		send, listed := z[prefix+key]
 		switch inner, _ := after.(Object); {
-		case listed && !send && IsZero(after):
+		case listed && !send && (unchanged || after == ""):
 			if delete(to, key); unchanged {
 				delete(from, key)
 			}

@@ -14,7 +14,8 @@ func TestWhichZeroValuesAreSent(t *testing.T) {
 		"a change to zero":                             {nil, `{"n":1}`, `{"n":0}`, `{"n":0}`},
 		"one that is known to be required":             {Zeros{"m.enum": true}, `{"a":1,` + unset + `}`, `{"a":2,` + unset + `}`, `{"a":2,"m":{"enum":""}}`},
 		"never one that is known to be refused":        {Zeros{"n": false}, `{"n":0}`, `{"a":1,"n":0}`, `{"a":1}`},
-		"which is removed in place of being unset":     {Zeros{"enum": false}, `{"enum":"A"}`, `{"enum":""}`, `{"enum":null}`},
+		"unless the pass has set it":                   {Zeros{"ok": false}, `{"ok":true}`, `{"ok":false}`, `{"ok":false}`},
+		"an enum is removed in place of being unset":   {Zeros{"enum": false}, `{"enum":"A"}`, `{"enum":""}`, `{"enum":null}`},
 		"and left out of a new object":                 {Zeros{"m.enum": false}, `{}`, `{"m":{"enum":"","n":1}}`, `{"m":{"n":1}}`},
 	} {
 		base, next := parse(c.base).(Object), parse(c.next).(Object)

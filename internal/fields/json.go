@@ -62,6 +62,50 @@ func (l *Layout) Decode(obj metav1.Object, status map[string]any) error {
 	return nil
 }
 
+// Overlay sets some encoded values in obj's status, in place. Objects are
+// entered, and any other value is replaced.
+func (l *Layout) Overlay(obj metav1.Object, values map[string]any) error {
+	if l.unstructured {
+		overlay(ensureUnstructuredStatus(obj), values)
+		return nil
+	}
+	// The decoder would fill a list's old items, so lists are emptied first.
+	for _, step := range []map[string]any{nullLists(values), values} {
+		data, err := json.Marshal(step)
+		if err == nil {
+			err = kjson.Unmarshal(data, l.statusPointer(obj))
+		}
+		if err != nil {
+			return fmt.Errorf("decoding the status of %s: %w", l.typ, err)
+		}
+	}
+	return nil
+}
+
+func overlay(target, values map[string]any) {
+	for key, value := range values {
+		into, _ := target[key].(map[string]any)
+		if inner, ok := value.(map[string]any); ok && into != nil {
+			overlay(into, inner)
+		} else {
+			target[key] = value
+		}
+	}
+}
+
+func nullLists(values map[string]any) map[string]any {
+	nulls := map[string]any{}
+	for key, value := range values {
+		switch value := value.(type) {
+		case []any:
+			nulls[key] = nil
+		case map[string]any:
+			nulls[key] = nullLists(value)
+		}
+	}
+	return nulls
+}
+
 // fillRequired makes nil lists and maps empty where they are always encoded.
 // They would go out as null, which the server reads as a missing field.
 func fillRequired(v reflect.Value) {

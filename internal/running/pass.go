@@ -22,6 +22,8 @@ type Pass interface {
 	StoreOperation(ctx context.Context, acting bool) error
 	// ShowsPaused reports whether the guard has stored that the object is paused.
 	ShowsPaused() bool
+	// Owns reports whether a condition is the guard's, or claimed by its pass.
+	Owns(conditionType string) bool
 	// Computes reports whether the guard sets a condition, whatever the body does.
 	Computes(conditionType string) bool
 	// Reserve gives a condition to the first operation that asks for it in this

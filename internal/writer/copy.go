@@ -102,12 +102,13 @@ func CheckContent(wanted, stored client.Object) error {
 	if err := errors.Join(errWanted, errStored); err != nil {
 		return err
 	}
-	for _, key := range diff.Keys(next) {
-		if key == "apiVersion" || key == "kind" || key == "metadata" || key == "status" {
-			continue
-		}
-		if losses := diff.Lost(key, diff.Absent{}, next[key], diff.At(got, key)); losses != nil {
-			return NotKept(losses[0].Path)
+	// A built-in kind leaves out most zero values, and only a Go type says which.
+	_, untyped := wanted.(runtime.Unstructured)
+	for _, key := range contentKeys(next) {
+		for _, loss := range diff.Lost(key, diff.Absent{}, next[key], diff.At(got, key)) {
+			if loss.How != diff.DroppedZero || !untyped {
+				return NotKept(loss.Path)
+			}
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -81,22 +82,25 @@ func Rejected(err error) bool {
 // Unwritable reports whether no status at all can be stored.
 func Unwritable(err error) bool { return unauthorized(err) || errors.Is(err, errUnfitCRD) }
 
-// Hopeless reports whether sending the same status again cannot help.
-func Hopeless(err error) bool { return Rejected(err) || IsNotKept(err) || Unwritable(err) }
+// Permanent reports whether sending the same status again cannot help.
+func Permanent(err error) bool { return Rejected(err) || IsNotKept(err) || Unwritable(err) }
 
-// Passing reports whether err is that of a busy or unreachable server.
-func Passing(err error) bool {
-	return apierrors.IsTooManyRequests(err) || mayHaveLanded(err) && !Hopeless(err) && !errors.As(err, new(otherNotFoundError))
+// Transient reports whether err is that of a busy or unreachable server.
+func Transient(err error) bool {
+	return apierrors.IsTooManyRequests(err) || mayHaveLanded(err) && !Permanent(err) && !errors.As(err, new(otherNotFoundError))
 }
 
 // mayHaveLanded reports whether a write that failed with err could still be stored.
 func mayHaveLanded(err error) bool {
-	return statusOf(err).Code/100 != 4 && !Rejected(err)
+	return statusOf(err).Code/100 != 4 && !Rejected(err) && !patchFailed(err)
 }
 
 // patchFailed reports whether the server could not apply a JSON patch. It does
 // not say which operation failed, and a schema's refusal always has causes.
 func patchFailed(err error) bool {
+	if errors.Is(err, jsonpatch.ErrTestFailed) || errors.Is(err, jsonpatch.ErrMissing) || errors.Is(err, jsonpatch.ErrInvalidIndex) {
+		return true // controller-runtime's fake client
+	}
 	status := statusOf(err)
 	return status.Reason == metav1.StatusReasonInvalid && (status.Details == nil || len(status.Details.Causes) == 0)
 }

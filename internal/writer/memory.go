@@ -31,9 +31,9 @@ type record struct {
 
 // History is how an object's latest passes ended.
 type History struct {
-	// Setbacks counts the passes in a row that ended in a conflict or could not
+	// Unfinished counts the passes in a row that ended in a conflict or could not
 	// store their status.
-	Setbacks uint8
+	Unfinished uint8
 	// Unsettled is set if the last pass failed or waited.
 	Unsettled bool
 }

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/internal/diff"
@@ -16,8 +17,8 @@ import (
 type Edit struct {
 	// Operations test what they rely on, and make the change.
 	Operations []diff.Operation
-	// Unlocked tests the UID and the generation in place of the resourceVersion,
-	// so that changes to status cannot starve the write.
+	// Unlocked tests all that [OnlyStatusChanged] compares, in place of the
+	// resourceVersion, so that writers of status cannot starve the write.
 	Unlocked bool
 	// Check fails unless the reply holds the change.
 	Check func(reply client.Object) error
@@ -42,18 +43,18 @@ func (s *Session) EditMetadata(ctx context.Context, api API, plan Plan) error {
 		lock := current.GetResourceVersion()
 		ops := append(slices.Clone(edit.Operations), lockAt(lock))
 		if edit.Unlocked {
-			ops = append(testIdentity(current, current.GetGeneration()), edit.Operations...)
+			ops = append(testAllButStatus(current), edit.Operations...)
 		}
 		if attempt == Attempts || reflect.DeepEqual(ops, last) {
 			return failed
 		}
 		reply := Stub(s.obj)
 		if failed = api.Client.Patch(ctx, reply, jsonPatch(ops)); failed == nil {
-			s.sawMetadata(reply, lock, edit.Unlocked)
+			s.sawMetadata(current, reply, edit.Unlocked)
 			return edit.Check(reply)
 		}
 		if mayHaveLanded(failed) {
-			s.doubt()
+			s.markUnsure()
 		}
 		failed, last = withPermission(NotAbsence(failed), "patch on "+fields.Kind(s.obj)+" objects"), ops
 		if current, err = s.Read(ctx, api); s.standing == Deleted && err != nil {
@@ -67,15 +68,49 @@ func (s *Session) EditMetadata(ctx context.Context, api API, plan Plan) error {
 	}
 }
 
-func (s *Session) sawMetadata(reply client.Object, lock string, unlocked bool) {
+func (s *Session) sawMetadata(before, reply client.Object, unlocked bool) {
+	released, lock := len(before.GetFinalizers()) > 0 && len(reply.GetFinalizers()) == 0, before.GetResourceVersion()
 	if unlocked {
 		s.saw(reply)
 	} else {
 		s.sawReply(reply, lock)
 	}
-	if reply.GetDeletionTimestamp() != nil && len(reply.GetFinalizers()) == 0 {
+	// The server deletes an object in the write that releases it, unless it has
+	// a grace period to serve. The next pass still asks.
+	if grace := reply.GetDeletionGracePeriodSeconds(); released && reply.GetDeletionTimestamp() != nil && (grace == nil || *grace == 0) {
 		s.sawGone()
 	}
+}
+
+// OnlyStatusChanged reports whether two versions of an object have the same
+// spec, labels, annotations and finalizers, and are both live or both deleting.
+func OnlyStatusChanged(a, b client.Object) bool {
+	return reflect.DeepEqual(testAllButStatus(a), testAllButStatus(b))
+}
+
+func testAllButStatus(obj client.Object) []diff.Operation {
+	ops := append(testIdentity(obj, obj.GetGeneration()),
+		TestMetadata("labels", obj.GetLabels()), TestMetadata("annotations", obj.GetAnnotations()), TestMetadata("finalizers", obj.GetFinalizers()))
+	if obj.GetGeneration() != 0 {
+		return ops
+	}
+	// A Node or a Service has no generation to stand for the rest.
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if err != nil {
+		return append(ops, lockAt(obj.GetResourceVersion()))
+	}
+	for _, key := range contentKeys(content) {
+		ops = append(ops, diff.Test(diff.Join("", key), content[key]))
+	}
+	metadata, _ := content["metadata"].(diff.Object)
+	return append(ops, diff.Test("/metadata/deletionTimestamp", metadata["deletionTimestamp"]))
+}
+
+// contentKeys returns the keys of an object's spec, or of what it has in place of one.
+func contentKeys(obj diff.Object) []string {
+	return slices.DeleteFunc(diff.Keys(obj), func(key string) bool {
+		return key == "apiVersion" || key == "kind" || key == "metadata" || key == "status"
+	})
 }
 
 // TestMetadata returns an operation that fails unless a list or a map in the

@@ -12,8 +12,8 @@ import (
 	"github.com/statusguard/statusguard/internal/merge"
 )
 
-// baseInDoubt reports whether pending edits cannot be told without a live read.
-func (s *Session) baseInDoubt() bool {
+// needsRebase reports whether pending edits cannot be told without a live read.
+func (s *Session) needsRebase() bool {
 	return s.base == nil || s.unanswered != nil || s.obj.GetResourceVersion() != s.seen
 }
 
@@ -32,7 +32,7 @@ func (s *Session) rebase(ctx context.Context, author Author) error {
 		return err
 	}
 	result := merge.Rebase(in)
-	if standing := standingAfter[result.Verdict]; standing > s.standing {
+	if standing := Standing(result.Verdict); standing > s.standing {
 		s.standing, s.why = standing, result.Why
 	}
 	if result.Verdict == merge.Superseded {
@@ -50,10 +50,6 @@ func (s *Session) rebase(ctx context.Context, author Author) error {
 		})
 	}
 	return nil
-}
-
-var standingAfter = map[merge.Verdict]Standing{
-	merge.Merged: Intact, merge.Recheck: Uncertain, merge.Retry: Incomplete, merge.Superseded: Superseded,
 }
 
 func (s *Session) setBase(fresh client.Object) {
@@ -113,7 +109,7 @@ func (s *Session) Revert(author Author) {
 // DropEdits puts the stored status in memory, even if the body has written it.
 func (s *Session) DropEdits(ctx context.Context, author Author) (err error) {
 	s.Revert(author)
-	if s.baseInDoubt() && s.standing < Superseded {
+	if s.needsRebase() && s.standing < Superseded {
 		err = s.rebase(ctx, author)
 		s.Revert(author)
 	}
@@ -130,7 +126,7 @@ func (s *Session) Reclaim(author Author, conditionTypes ...string) bool {
 	if s.standing != Superseded || s.latest.GetGeneration() != s.generation || slices.ContainsFunc(conditionTypes, changed) {
 		return false
 	}
-	s.standing = Incomplete
+	s.standing = Retry
 	s.setBase(s.latest)
 	s.Revert(author)
 	return true

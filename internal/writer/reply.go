@@ -2,11 +2,14 @@ package writer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -22,8 +25,8 @@ func (s *Session) accept(ctx context.Context, author Author, sent metav1.Object,
 	if s.learn(sent, reply) {
 		s.layout.SetState(s.obj, s.layout.State(sent))
 	} else {
-		err, write.Dropped = s.checkConditions(author, sent, reply), s.dropped(sent, reply)
-		s.takeStatus(sent, reply)
+		write.Dropped = s.dropped(sent, reply)
+		err = errors.Join(s.checkConditions(author, sent, reply), s.takeStatus(sent, reply))
 	}
 	for _, path := range write.Dropped {
 		log.FromContext(ctx).Info("The API server dropped a status field; generate the CRD again and apply it", "field", path, "kind", fields.Kind(s.obj))
@@ -44,11 +47,14 @@ func (s *Session) learn(sent metav1.Object, reply client.Object) (faithful bool)
 	return faithful
 }
 
-// takeStatus puts the reply's status in memory. Its conditions keep the stamps
-// that they were sent with, so that the rest of the pass knows which are fresh.
-func (s *Session) takeStatus(sent metav1.Object, reply client.Object) {
-	s.layout.Restore(s.obj, reply)
-	state, stamped := s.layout.State(s.obj), s.layout.State(sent).Conditions
+// takeStatus puts in memory what the server has added or changed. What it has
+// dropped stays, since the body may still use it. So do the stamps that the
+// conditions were sent with, so that the rest of the pass knows which are fresh.
+func (s *Session) takeStatus(sent metav1.Object, reply client.Object) error {
+	if err := s.layout.Overlay(s.obj, diff.Set(s.encode(sent), s.encode(reply))); err != nil {
+		return err
+	}
+	state, stamped := s.layout.State(reply), s.layout.State(sent).Conditions
 	state.Conditions = slices.Clone(state.Conditions)
 	for i := range state.Conditions {
 		if c := &state.Conditions[i]; c.ObservedGeneration == 0 && fields.Find(stamped, c.Type) != nil {
@@ -56,6 +62,7 @@ func (s *Session) takeStatus(sent metav1.Object, reply client.Object) {
 		}
 	}
 	s.layout.SetState(s.obj, state)
+	return nil
 }
 
 // checkConditions fails unless the reply says what the author's conditions did.
@@ -86,35 +93,45 @@ func (s *Session) checkConditions(author Author, sent metav1.Object, reply clien
 
 // dropped returns the paths of the fields that were sent and are not in the reply.
 func (s *Session) dropped(sent metav1.Object, reply client.Object) (paths []string) {
-	encode := func(obj metav1.Object) diff.Object {
-		encoded, _ := s.layout.Encode(obj) // it has been sent or received
-		return encoded
-	}
-	for _, loss := range diff.Lost("status", encode(s.base), encode(sent), encode(reply)) {
-		if loss.Dropped {
+	_, untyped := s.obj.(runtime.Unstructured)
+	for _, loss := range diff.Lost("status", s.encode(s.base), s.encode(sent), s.encode(reply)) {
+		// With no Go type, nothing says that the kind should have a top-level generation.
+		if loss.How != diff.Replaced && (!untyped || loss.Path != "status."+observedKey) {
 			paths = append(paths, loss.Path)
 		}
 	}
 	return paths
 }
 
-// CheckStored fails unless the stored status holds every value that changed
-// from before to after. Conditions count by their status, and only if selected.
-func (s *Session) CheckStored(before, after metav1.Object, selected func(conditionType string) bool) error {
+// encode is for a status that has been sent or received, so it cannot fail.
+func (s *Session) encode(obj metav1.Object) diff.Object {
+	encoded, _ := s.layout.Encode(obj)
+	return encoded
+}
+
+// CompareStored compares the stored status with after, which has just been sent.
+// It returns the paths at which they differ, and among those the ones where a
+// value that was set since before is lost. The author's own conditions are left
+// out, since every write checks them, and others count by their status.
+func (s *Session) CompareStored(owns func(conditionType string) bool, before, after metav1.Object) (different, lost []string) {
 	if s.base == nil {
-		return nil // nothing has been written, so nothing had changed
+		return nil, nil // nothing has been written, so nothing had changed
 	}
 	flatten := func(obj metav1.Object) diff.Object {
-		encoded, _ := s.layout.EncodeFields(obj) // it has been sent or received
+		encoded, _ := s.layout.EncodeFields(obj)
 		for _, c := range s.layout.State(obj).Conditions {
-			if selected(c.Type) {
+			if !owns(c.Type) {
 				encoded["conditions["+c.Type+"]"] = string(c.Status)
 			}
 		}
 		return encoded
 	}
-	if losses := diff.Lost("status", flatten(before), flatten(after), flatten(s.base)); losses != nil {
-		return NotKept(losses[0].Path)
+	sent, stored := flatten(after), flatten(s.base)
+	for _, change := range diff.Changes(sent, stored) {
+		different = append(different, "status."+strings.Join(change.Path, "."))
 	}
-	return nil
+	for _, loss := range diff.Lost("status", flatten(before), sent, stored) {
+		lost = append(lost, loss.Path)
+	}
+	return different, lost
 }

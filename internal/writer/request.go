@@ -41,7 +41,7 @@ type statusRequest struct {
 func (r *statusRequest) send(ctx context.Context) (client.Object, error) {
 	r.zeros = r.memory.learnZeros(nil)
 	for attempt := 1; ; attempt++ {
-		patch, err := r.encode()
+		patch, err := r.patch()
 		if err != nil {
 			return nil, apierrors.NewBadRequest(err.Error()) // as if the server had been sent it
 		}
@@ -60,8 +60,8 @@ func (r *statusRequest) send(ctx context.Context) (client.Object, error) {
 	}
 }
 
-// encode prefers a merge patch, which need not know which keys exist.
-func (r *statusRequest) encode() (client.Patch, error) {
+// patch prefers a merge patch, which need not know which keys exist.
+func (r *statusRequest) patch() (client.Patch, error) {
 	from := r.base
 	if r.repaired != nil {
 		from = r.layout.Snapshot(from)
@@ -125,7 +125,11 @@ func (r *statusRequest) relaxValidation(err error) bool {
 	return true
 }
 
-var conditionField = regexp.MustCompile(`(?:^|\.)conditions\[(\d+)\]\.?(\w*)`)
+var (
+	conditionField = regexp.MustCompile(`^(?:\w+\.)*conditions\[(\d+)\]\.?(\w*)`)
+	// A CEL rule requires a key by reading it.
+	missingKey = regexp.MustCompile(`no such key: (\w+)`)
+)
 
 // followCauses mends what a schema has refused, where that is not the pass's
 // doing. It reports whether there is anything new to try.
@@ -134,23 +138,13 @@ func (r *statusRequest) followCauses(err error) (changed bool) {
 	if status.Reason != metav1.StatusReasonInvalid || status.Details == nil {
 		return false
 	}
-	next, _ := r.layout.Encode(r.next) // it has just been sent
 	learned, repairs := diff.Zeros{}, map[int][]string{}
 	for _, cause := range status.Details.Causes {
-		path := strings.TrimPrefix(cause.Field, "status.")
-		if match := conditionField.FindStringSubmatch(path); match != nil {
+		if match := conditionField.FindStringSubmatch(cause.Field); match != nil {
 			index, _ := strconv.Atoi(match[1])
 			repairs[index] = append(repairs[index], match[2])
-			continue
-		}
-		var value any = next
-		for key := range strings.SplitSeq(path, ".") {
-			value = diff.At(value, key)
-		}
-		// Once a value is known to be required, leaving it out cannot help.
-		required := cause.Type == metav1.CauseTypeFieldValueRequired
-		if sent, listed := r.zeros[path]; value != (diff.Absent{}) && diff.IsZero(value) && !sent && (required || !listed) {
-			learned[path], changed = required, true
+		} else if path, send, ok := r.zeroBehind(cause); ok {
+			learned[path], changed = send, true
 		}
 	}
 	r.zeros = r.memory.learnZeros(learned)
@@ -158,6 +152,37 @@ func (r *statusRequest) followCauses(err error) (changed bool) {
 		changed = r.repair(index, keys) || changed
 	}
 	return changed
+}
+
+// zeroBehind returns the zero value that a cause is about, and whether to send
+// it from now on. It reports false if that is nothing new.
+func (r *statusRequest) zeroBehind(cause metav1.StatusCause) (path string, send, ok bool) {
+	keys := slices.DeleteFunc(strings.Split(cause.Field, "."), func(key string) bool { return key == "" || key == "<nil>" })
+	if len(keys) > 0 && keys[0] == "status" {
+		keys = keys[1:]
+	}
+	send = cause.Type == metav1.CauseTypeFieldValueRequired
+	if match := missingKey.FindStringSubmatch(cause.Message); match != nil {
+		keys, send = append(keys, match[1]), true
+	}
+	at := func(obj metav1.Object) (value any) {
+		value = r.encode(obj)
+		for _, key := range keys {
+			value = diff.At(value, key)
+		}
+		return value
+	}
+	path, value := strings.Join(keys, "."), at(r.next)
+	switch sent, listed := r.zeros[path]; {
+	case value == diff.Absent{} || !diff.IsZero(value) || sent || len(keys) == 0:
+		return "", false, false // once a value is known to be required, leaving it out cannot help
+	case send:
+		return path, true, true
+	case value == "":
+		return path, false, !listed && cause.Type == metav1.CauseTypeFieldValueNotSupported
+	default:
+		return path, false, !listed && diff.Equal(value, at(r.base)) // or the pass means it
+	}
 }
 
 // repair makes an inherited condition valid. The server lets an old entry break

@@ -10,6 +10,7 @@ import (
 
 	"github.com/statusguard/statusguard/internal/diff"
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/merge"
 )
 
 // Attempts bounds how often one write is tried against other writers.
@@ -18,18 +19,14 @@ const Attempts = 5
 // Standing is what other writers have made of a pass. It only gets worse.
 type Standing int
 
-// The values of [Standing].
+// The values of [Standing]. All but the last are the verdicts of a rebase.
 const (
-	// Intact has all of its edits.
-	Intact Standing = iota
-	// Uncertain may have lost an edit, so another pass should follow.
-	Uncertain
-	// Incomplete has lost edits. It can still write, but cannot succeed.
-	Incomplete
-	// Superseded must not write, because another pass has.
-	Superseded
+	Merged     = Standing(merge.Merged)
+	Recheck    = Standing(merge.Recheck)
+	Retry      = Standing(merge.Retry)
+	Superseded = Standing(merge.Superseded)
 	// Deleted has nothing left to write to.
-	Deleted
+	Deleted = Superseded + 1
 )
 
 // Session follows one object in memory through one pass. Its writes never
@@ -62,7 +59,7 @@ type Session struct {
 	unanswered metav1.Object
 
 	standing Standing
-	why      string // explains Incomplete and Superseded
+	why      string // explains Retry and Superseded
 }
 
 // Open starts a session on obj, which must have passed [Check]. It sends nothing.
@@ -108,8 +105,8 @@ func (s *Session) History() History { return s.known.history }
 
 // SetHistory records how this pass ended.
 func (s *Session) SetHistory(history History) {
-	// A record that is not updated expires, and a series of setbacks must not.
-	if history != s.known.history || history.Setbacks > 0 {
+	// A record that is not updated expires, and a series of unfinished passes must not.
+	if history != s.known.history || history.Unfinished > 0 {
 		s.memory.update(s.obj, func(r *record) { r.history = history })
 	}
 }
@@ -161,11 +158,11 @@ func (s *Session) sawReply(reply client.Object, lock string) {
 
 func (s *Session) sawGone() {
 	s.standing = Deleted
-	s.doubt()
+	s.markUnsure()
 }
 
-// doubt makes the next pass read the object live, unless this one sees it again.
-func (s *Session) doubt() { s.remember(func(r *record) { r.unsure = true }) }
+// markUnsure makes the next pass read the object live, unless this one sees it again.
+func (s *Session) markUnsure() { s.remember(func(r *record) { r.unsure = true }) }
 
 func (s *Session) remember(edit func(*record)) {
 	edit(&s.known)

@@ -29,8 +29,8 @@ type Author interface {
 // Draft is a state that an author wants stored.
 type Draft struct {
 	fields.State
-	// Risky asks for a dry run first, to see what the server would keep.
-	Risky bool
+	// DryRunFirst asks for a dry run first, to see what the server would keep.
+	DryRunFirst bool
 	// Limited lets the write be postponed if it only changes wording.
 	Limited bool
 }
@@ -61,7 +61,7 @@ const (
 // with other writers' after each conflict but the last of so many attempts. An
 // object that is gone is no error.
 func (s *Session) StoreStatus(ctx context.Context, author Author, attempts int) (result Result, err error) {
-	stale := s.baseInDoubt()
+	stale := s.needsRebase()
 	for attempt := 1; ; attempt++ {
 		result, err = Unsent, nil
 		if stale && s.standing < Superseded {
@@ -77,7 +77,7 @@ func (s *Session) StoreStatus(ctx context.Context, author Author, attempts int) 
 		switch {
 		case s.standing == Deleted:
 			return result, nil
-		case err == nil && s.standing >= Incomplete:
+		case err == nil && s.standing >= Retry:
 			return result, Conflict(s.obj, s.why)
 		}
 		return result, err
@@ -92,20 +92,20 @@ func (s *Session) TryStatus(ctx context.Context, author Author) (Result, error) 
 		return Unsent, nil
 	}
 	next := s.withState(s.obj, draft.State)
-	weight := s.weigh(author, next, draft.Limited)
-	if draft.Risky || weight == lostBefore {
-		if err := s.rehearse(ctx, author, next); err != nil {
+	change := s.changeKind(author, next, draft.Limited)
+	if draft.DryRunFirst || change == lostBefore {
+		if err := s.dryRun(ctx, author, next); err != nil {
 			return Unsent, err
 		}
 		draft = author.Draft()
 		next = s.withState(s.obj, draft.State)
-		weight = s.weigh(author, next, draft.Limited)
+		change = s.changeKind(author, next, draft.Limited)
 	}
 	switch {
-	case weight == nothing:
+	case change == nothing:
 		s.layout.SetState(s.obj, draft.State)
 		return Unsent, nil
-	case weight == wording && draft.Limited && !s.memory.mayReword(s.obj):
+	case change == wording && draft.Limited && !s.memory.mayReword(s.obj):
 		return Postponed, nil
 	}
 	request := statusRequest{Session: s, next: next}
@@ -116,8 +116,8 @@ func (s *Session) TryStatus(ctx context.Context, author Author) (Result, error) 
 	return Stored, s.accept(ctx, author, next, reply)
 }
 
-// rehearse learns from a dry run what the server would make of next.
-func (s *Session) rehearse(ctx context.Context, author Author, next metav1.Object) error {
+// dryRun learns from a dry run what the server would make of next.
+func (s *Session) dryRun(ctx context.Context, author Author, next metav1.Object) error {
 	request := statusRequest{Session: s, next: next, options: []client.SubResourcePatchOption{client.DryRunAll}}
 	reply, err := request.send(ctx)
 	if err != nil {
@@ -135,7 +135,7 @@ func (s *Session) rehearse(ctx context.Context, author Author, next metav1.Objec
 func (s *Session) statusFailed(ctx context.Context, author Author, sent metav1.Object, err error) error {
 	if sent != nil && mayHaveLanded(err) {
 		s.unanswered = sent
-		s.doubt()
+		s.markUnsure()
 	}
 	if apierrors.IsNotFound(err) {
 		switch _, readErr := s.Read(ctx, s.api); {

@@ -31,8 +31,9 @@ type Link[O, D client.Object] struct {
 	// Client talks to the downstream cluster. Copies are read as unstructured
 	// objects, which a cluster's client does not cache unless told to.
 	Client client.Client
-	// APIReader, if set, reads copies in place of Client. Set it if Client does
-	// cache them: a cache goes on answering after its cluster has gone.
+	// APIReader, if set, reads copies in place of Client. It must be the downstream
+	// cluster's, as in edge.GetAPIReader(), and not the manager's. Set it if Client
+	// does cache them: a cache goes on answering after its cluster has gone.
 	APIReader client.Reader
 
 	// Conditions maps each relayed condition of the origin to the condition of

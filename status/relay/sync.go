@@ -111,6 +111,9 @@ func (l Link[O, D]) update(ctx context.Context, origin O, stored, next D) (D, er
 	}
 	session, topic := running.SessionFor(ctx, writer.API{}, nil, origin), "copy "+string(stored.GetUID())
 	attempt := fmt.Sprintf("%d %s", stored.GetGeneration(), unlocked)
+	if stored.GetGeneration() == 0 {
+		attempt += stored.GetResourceVersion() // nothing else would show drift
+	}
 	if session.Noted(topic, attempt) {
 		return stored, nil
 	}
@@ -124,7 +127,7 @@ func (l Link[O, D]) update(ctx context.Context, origin O, stored, next D) (D, er
 	if err := writer.CheckContent(next, reply); err != nil {
 		return reply, err
 	}
-	if reply.GetResourceVersion() == stored.GetResourceVersion() {
+	if writer.OnlyStatusChanged(stored, reply) {
 		session.Note(topic, attempt)
 	}
 	return reply, nil

@@ -3,14 +3,19 @@ package core_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/finalizer"
+	"github.com/statusguard/statusguard/reentrancy"
 	"github.com/statusguard/statusguard/status"
 	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
@@ -194,4 +199,78 @@ func TestHealthyPassIsNotBlamedForAnOldCopyThatItReads(t *testing.T) {
 		return err
 	})))
 	r.wantStored(w, ready)
+}
+
+func TestBeginYieldsToAnyChangeButOneOfStatusThatCallsForTheSameRun(t *testing.T) {
+	for name, change := range map[string]func(*rig, *v1.Widget){
+		"a pause":         func(r *rig, w *v1.Widget) { r.patch(w, `{"metadata":{"annotations":{"paused":"true"}}}`) },
+		"another shard":   func(r *rig, w *v1.Widget) { r.patch(w, `{"metadata":{"labels":{"shard":"b"}}}`) },
+		"a new spec":      func(r *rig, w *v1.Widget) { r.editSpec(w) },
+		"another payload": func(r *rig, w *v1.Widget) { r.patchStatus(w, `{"details":{"worst":"m2"}}`) },
+	} {
+		for _, at := range []int{1, 3} { // the third write has no lock
+			t.Run(fmt.Sprint(name, at), func(t *testing.T) {
+				r, writes := newRig(t), 0
+				w := seenWidget(r)
+				r.on("PATCH", 0, func(send func() (*http.Response, error)) (*http.Response, error) {
+					if writes++; writes < at {
+						r.editStatus(w, func(w *v1.Widget) { w.Status.Count++ })
+					} else if writes == at {
+						change(r, w)
+					}
+					return send()
+				})
+				_, err := declare(r, forbidDo(r), func(d *declaration) {
+					d.Needed = func(_ context.Context, w *v1.Widget) (job, bool, error) {
+						return job{w.Status.Details["worst"]}, true, nil
+					}
+				}).Run(r.Context(), w)
+				r.wantConflict(err)
+				r.equal("marked", r.marked(w), false)
+			})
+		}
+	}
+}
+
+func TestStatusWriterCannotStarveAKindWithNoGeneration(t *testing.T) {
+	r := newRig(t)
+	if !server.Full {
+		t.Skip("needs built-in kinds: set KUBEBUILDER_ASSETS")
+	}
+	c, err := client.New(r.config, client.Options{})
+	r.must(err)
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: r.name, Finalizers: []string{ours}}}
+	r.must(c.Create(r.Context(), node))
+	r.on("PATCH", 0, after(func() {
+		patch := fmt.Appendf(nil, `{"status":{"nodeInfo":{"bootID":"%d"}}}`, serial.Add(1))
+		r.must(c.Status().Patch(r.Context(), node.DeepCopy(), client.RawPatch(client.Merge.Type(), patch)))
+	}))
+	op, err := reentrancy.New(c, reentrancy.Options[*corev1.Node, job]{
+		Key:    markerKey,
+		Needed: func(context.Context, *corev1.Node) (job, bool, error) { return job{}, true, nil },
+		Do:     func(context.Context, *corev1.Node, marker) error { return nil },
+		Done:   func(context.Context, *corev1.Node, marker) (bool, error) { return false, nil },
+	})
+	r.must(err)
+	outcome, err := op.Run(r.Context(), node)
+	r.must(err)
+	r.equal("state", outcome.State, reentrancy.Running)
+	r.must(finalizer.Remove(r.Context(), c, node, ours))
+}
+
+func TestFakeClientMergesAsAServerDoes(t *testing.T) {
+	r := newRig(t)
+	w := &v1.Widget{ObjectMeta: metav1.ObjectMeta{Name: "w", Generation: 1}}
+	conditions.MarkTrue(w, "First", "Theirs", "")
+	conditions.MarkTrue(w, "Second", "Theirs", "")
+	r.client = fake.NewClientBuilder().WithScheme(scheme).WithObjects(w).WithStatusSubresource(w).Build()
+	r.must(pass(r, newGuard[*v1.Widget](r), w, does(func(ctx context.Context, w *v1.Widget) error {
+		other := w.DeepCopy()
+		conditions.Remove(other, "First")
+		r.must(r.client.Status().Update(ctx, other))
+		_, err := provision(ctx, w)
+		return err
+	})))
+	r.must(r.client.Get(r.Context(), client.ObjectKeyFromObject(w), w))
+	r.equal("conditions", brief(w), "Second=True/Theirs@1 "+ready)
 }

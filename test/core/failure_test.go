@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -256,4 +257,14 @@ func TestPrivateTextNeverReachesStatus(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestSmallestWriteHasTimeOfItsOwn(t *testing.T) {
+	r := newRig(t)
+	guard, w := readyWidget(r, func(o *options) { o.WriteTimeout = time.Second })
+	r.on("PATCH status", 1, answer(http.StatusInternalServerError))
+	r.wantError(pass(r, guard, w, returns(errBoom)), "boom")
+	r.on("PATCH status", 1, after(func() { time.Sleep(1100 * time.Millisecond) })) // a webhook that hangs
+	r.wantError(pass(r, guard, w, returns(errBoom)), "deadline exceeded")
+	r.wantNotReady(w)
 }

@@ -207,3 +207,81 @@ func TestWebhookThatRewordsEveryConditionCausesNoWritesAndNoFailure(t *testing.T
 	r.must(pass(r, guard, w, flushing))
 	r.wantSent()
 }
+
+func TestFlushAddsWhatTheServerAddedAndTakesNothingFromTheBody(t *testing.T) {
+	r := newRig(t)
+	p, u := typedVariant(r, &v1.Plain{}, func(s *schemaProps) {
+		delete(s.Properties, "details")
+		s.Properties["phase"] = r.parseSchema(`{type: string, default: New}`)
+	})
+	r.must(pass(r, newGuard[*v1.Plain](r), p, does(func(ctx context.Context, p *v1.Plain) error {
+		p.Status.Details, p.Status.Phase = map[string]string{"step": "one"}, ""
+		r.must(status.Flush(ctx))
+		r.equal("in memory", []string{p.Status.Details["step"], p.Status.Phase}, []string{"one", "New"})
+		_, err := provision(ctx, p)
+		return err
+	})))
+	r.wantStored(u, ready)
+}
+
+func TestWorkIsNotDoneAgainHoweverItsResultIsLost(t *testing.T) {
+	for name, c := range map[string]struct {
+		stored string // what the server makes of the phase
+		edit   func(*declaration)
+	}{
+		"Do has set it before Record": {"", func(d *declaration) {
+			do := d.Do
+			d.Do = func(ctx context.Context, w *v1.Widget, m marker) error {
+				w.Status.Phase = "Completed m1"
+				return do(ctx, w, m)
+			}
+		}},
+		"a default undoes its removal": {"Pending", func(d *declaration) {
+			d.Needed = func(_ context.Context, w *v1.Widget) (job, bool, error) {
+				return job{}, w.Status.Phase == "Pending", nil
+			}
+			d.Record = func(_ context.Context, w *v1.Widget, _ reentrancy.Outcome[job]) error {
+				w.Status.Phase = ""
+				return nil
+			}
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.admit(mutating(func(request *admission.Request) {
+				r.must(unstructured.SetNestedField(request.Object.Object, c.stored, "status", "phase"))
+			}))
+			guard, w := readyWidget(r)
+			for range 3 {
+				r.wantError(pass(r, guard, w, declare(r, c.edit).Wrap(provision)), "did not keep status.phase")
+			}
+			r.equal("marked", r.marked(w), true)
+		})
+	}
+}
+
+func TestRecordMayClearTheFailureCondition(t *testing.T) {
+	r := newRig(t)
+	guard, w := readyWidget(r, func(o *options) { o.FailureCondition = "Degraded" })
+	r.wantError(pass(r, guard, w, returns(errBoom)), "boom")
+	r.must(pass(r, guard, w, declare(r, func(d *declaration) {
+		record := d.Record
+		d.Record = func(ctx context.Context, w *v1.Widget, o reentrancy.Outcome[job]) error {
+			conditions.MarkFalse(w, "Degraded", "Repaired", "")
+			return record(ctx, w, o)
+		}
+	}).Wrap(provision)))
+	r.wantFinished(w, "Completed m1", 1)
+	r.equal("Ready", conditions.IsTrue(stored(r, w), "Ready"), true)
+}
+
+func TestUnstructuredKindReportsAPrunedFalseButNotItsLackOfAGeneration(t *testing.T) {
+	r := newRig(t)
+	var reports []status.Report
+	u := create(r, raw("Bare"))
+	_, err := newGuard(r, reporting[*unstructured.Unstructured](&reports)).Run(r.Context(), u, does(func(_ context.Context, u *unstructured.Unstructured) error {
+		return unstructured.SetNestedField(u.Object, false, "status", "encrypted")
+	}))
+	r.must(err)
+	r.equal("dropped", reports[1].Dropped, []string{"status.encrypted"})
+}

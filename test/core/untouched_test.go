@@ -129,3 +129,32 @@ func TestAnotherWritersConditionKeepsItsBytesAndItsManager(t *testing.T) {
 	}
 	r.must(apply(strings.Replace(entry, "05.123", "06.123", 1))) // a conflict, had the guard taken the time
 }
+
+func TestZeroValueThatARuleReadsIsSent(t *testing.T) {
+	r := newRig(t)
+	s, u := typedVariant(r, &v1.Strict{}, func(s *schemaProps) {
+		s.Properties["endpoint"] = r.parseSchema(`{type: string}`)
+		s.XValidations = r.parseSchema(`{x-kubernetes-validations: [{rule: "self.endpoint != 'none'"}]}`).XValidations
+	})
+	r.must(pass(r, newGuard[*v1.Strict](r), s, provision))
+	r.wantStored(u, ready)
+}
+
+func TestZeroValueThatThePassMeansIsNeverLeftOut(t *testing.T) {
+	r := newRig(t)
+	c, u := typedVariant(r, &v1.Counted{}, func(s *schemaProps) {
+		s.Properties["replicas"], s.Properties["healthy"] = r.parseSchema(`{type: integer}`), r.parseSchema(`{type: boolean, default: true}`)
+		s.XValidations = r.parseSchema(`{x-kubernetes-validations: [{rule: "!has(self.phase) || self.healthy", fieldPath: .healthy}]}`).XValidations
+	})
+	guard := newGuard[*v1.Counted](r)
+	report := func(phase string, healthy bool) error {
+		return pass(r, guard, c, does(func(_ context.Context, c *v1.Counted) error {
+			c.Status.Phase, c.Status.Healthy = phase, healthy
+			return nil
+		}))
+	}
+	r.must(report("Serving", true))
+	r.wantError(report("Serving", false), "status.healthy")
+	r.must(report("", false))
+	r.equal("healthy", r.storedJSON(u, "healthy"), "false")
+}

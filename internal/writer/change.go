@@ -6,12 +6,12 @@ import (
 	"github.com/statusguard/statusguard/internal/diff"
 )
 
-// weight says how much a write would change, given what the server is known to do.
-type weight int
+// change says how much a write would change, given what the server is known to do.
+type change int
 
 const (
 	// nothing would be stored that is not stored already.
-	nothing weight = iota
+	nothing change = iota
 	// wording changes only messages, and fields that the server drops.
 	wording
 	substance
@@ -20,29 +20,29 @@ const (
 	lostBefore
 )
 
-// weigh tells wording from substance only if the write is limited.
-func (s *Session) weigh(author Author, next metav1.Object, limited bool) weight {
+// changeKind tells wording from substance only if the write is limited.
+func (s *Session) changeKind(author Author, next metav1.Object, limited bool) change {
 	known := s.known.differences
 	if known == nil && !limited {
 		return substance
 	}
-	heaviest := nothing
-	for _, change := range s.changes(s.base, next) {
+	greatest := nothing
+	for _, c := range s.changes(s.base, next) {
 		var conditionType, key string
-		if path := change.Path; len(path) == 3 && path[0] == conditionsKey {
+		if path := c.Path; len(path) == 3 && path[0] == conditionsKey {
 			conditionType, key = path[1], path[2]
 		}
-		switch futile := known.Futile(change); {
+		switch futile := known.Futile(c); {
 		case futile && key == "status" && author.Owns(conditionType):
 			return lostBefore
 		case futile:
-		case key == "message", known.Drops(change.Path...):
-			heaviest = max(heaviest, wording)
+		case key == "message", known.Drops(c.Path...):
+			greatest = max(greatest, wording)
 		default:
-			heaviest = substance
+			greatest = substance
 		}
 	}
-	return heaviest
+	return greatest
 }
 
 const (
@@ -69,7 +69,7 @@ func (s *Session) changes(from, to metav1.Object) []diff.Change {
 }
 
 // keyed returns a status with its conditions keyed by type. Of a condition's
-// time it says only that there is one, since a new time is never news by itself.
+// time it says only that there is one, since a new time is never found by itself.
 func (s *Session) keyed(obj metav1.Object) diff.Object {
 	state, byType := s.layout.State(obj), diff.Object{}
 	for _, c := range state.Conditions {
