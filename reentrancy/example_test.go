@@ -23,11 +23,18 @@ func Example() {
 
 	backup, err := reentrancy.New(c, reentrancy.Options[*sample.Widget, string]{
 		Key: "example.com/backup", Condition: "BackingUp",
-		Needed: func(_ context.Context, w *sample.Widget) (string, bool, error) {
-			return "nightly", conditions.Get(w, "BackingUp").Stored.Reason != string(reentrancy.Completed), nil
+		Needed: func(ctx context.Context, w *sample.Widget) (string, bool, error) {
+			if conditions.Get(w, "BackingUp").Stored.Reason == string(reentrancy.Completed) {
+				return "", false, nil
+			}
+			// A restore loses the status, so ask the children too. Use mgr.GetAPIReader().
+			var children corev1.ConfigMapList
+			err := c.List(ctx, &children, client.InNamespace(w.Namespace), client.MatchingLabels{"example.com/backup-of": w.Name})
+			return "nightly", len(children.Items) == 0, err
 		},
 		Do: func(ctx context.Context, w *sample.Widget, m reentrancy.Marker[string]) error {
 			child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: m.Name(m.Payload)}}
+			child.Labels = map[string]string{"example.com/backup-of": w.Name}
 			m.Stamp(child)
 			return errors.Join(client.IgnoreAlreadyExists(c.Create(ctx, child)), crash)
 		},

@@ -86,7 +86,7 @@ func (d *Decider) observed(effects effects) int64 {
 }
 
 func (d *Decider) fromBackup(stamp int64) bool {
-	return freshness.Stamp(stamp).Impossible(d.in.Latest.GetGeneration())
+	return freshness.Stamp(stamp).Ahead(d.in.Latest.GetGeneration())
 }
 
 // setTransitionTimes compares with what is stored, not with what was in memory,

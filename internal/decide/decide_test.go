@@ -92,6 +92,14 @@ func TestHowEachEndingMovesAnObject(t *testing.T) {
 	}
 }
 
+func TestHeldGenerationIsDroppedOnlyIfItIsFromABackup(t *testing.T) {
+	for stored, want := range map[int64]int64{-1: -1, 1: 1, 9: 0} { // -1 is the CRD's default
+		if got := decide(input("", stored, Failed)).Observed; got != want {
+			t.Errorf("%d became %d", stored, got)
+		}
+	}
+}
+
 func TestWhatBecomesOfEditsAndStoredEntries(t *testing.T) {
 	for why, c := range map[string]struct {
 		stored, edits string

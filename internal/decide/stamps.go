@@ -26,7 +26,7 @@ func (in *Input) StampInputs(state fields.State, selected func(*metav1.Condition
 		}
 		stamp := freshness.Of(c, state.Observed)
 		switch {
-		case stamp.Impossible(in.Generation):
+		case stamp < 0 || stamp.Ahead(in.Generation):
 			// No stamp could keep this stale for good.
 			expire(c, in.Generation, fmt.Sprintf("last reported for generation %d, which this object has not had", stamp))
 		case stamp != 0 && c.ObservedGeneration != 0:

@@ -26,6 +26,6 @@ func (s Stamp) Holds(generation int64) bool { return s == 0 || s.Names(generatio
 // the object has had a single spec.
 func (s Stamp) Proves(generation int64) bool { return s.Names(generation) || s == 0 && generation <= 1 }
 
-// Impossible reports whether an object at this generation never had the
-// stamp's, as happens when a status is restored from a backup.
-func (s Stamp) Impossible(generation int64) bool { return s < 0 || int64(s) > generation }
+// Ahead reports whether an object at this generation has not had the stamp's
+// yet, as happens when a status is restored from a backup.
+func (s Stamp) Ahead(generation int64) bool { return int64(s) > generation }

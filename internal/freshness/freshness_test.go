@@ -7,7 +7,7 @@ import (
 )
 
 func TestWhatAStampSaysOfAGeneration(t *testing.T) {
-	type answers struct{ names, holds, proves, impossible bool }
+	type answers struct{ names, holds, proves, ahead bool }
 	for why, c := range map[string]struct {
 		own, observed, generation int64
 		want                      answers
@@ -18,11 +18,11 @@ func TestWhatAStampSaysOfAGeneration(t *testing.T) {
 		"none at all is taken at its word":    {0, 0, 2, answers{holds: true}},
 		"none is proof for the only spec":     {0, 0, 1, answers{holds: true, proves: true}},
 		"a kind with no generation":           {0, 0, 0, answers{holds: true, proves: true}},
-		"a backup's is from the future":       {7, 0, 1, answers{impossible: true}},
-		"the CRD's default names no spec yet": {0, -1, 1, answers{impossible: true}},
+		"a backup's is from the future":       {7, 0, 1, answers{ahead: true}},
+		"the CRD's default names no spec yet": {0, -1, 1, answers{}},
 	} {
 		stamp := Of(&metav1.Condition{ObservedGeneration: c.own}, c.observed)
-		got := answers{stamp.Names(c.generation), stamp.Holds(c.generation), stamp.Proves(c.generation), stamp.Impossible(c.generation)}
+		got := answers{stamp.Names(c.generation), stamp.Holds(c.generation), stamp.Proves(c.generation), stamp.Ahead(c.generation)}
 		if got != c.want {
 			t.Errorf("%s: got %+v, want %+v", why, got, c.want)
 		}

@@ -43,8 +43,9 @@ type Link[O, D client.Object] struct {
 	Conditions map[string]string
 
 	// Spec sets what the copy takes from the origin: its spec, and any labels or
-	// annotations. It gets the copy as stored, or a new one, and may be called
-	// several times in a pass. Only [Link.Sync] needs it.
+	// annotations. Set annotations one by one, since downstream has its own. It
+	// gets the copy as stored, or a new one, and may be called several times in a
+	// pass. Only [Link.Sync] needs it.
 	Spec func(origin O, downstream D) error
 
 	// Status, if set, copies status fields to the origin. It is called only when

@@ -362,3 +362,12 @@ func TestMisuseIsNamedAndWritesNothing(t *testing.T) {
 	})), "already in a guarded pass")
 	r.wantError(status.Flush(leaked), "not from a running pass")
 }
+
+func TestOnlyFinalizerWrapKeepsTheBodyFromADeletingObject(t *testing.T) {
+	r, ran := newRig(t), false
+	guard, w := newGuard[*v1.Widget](r), finalized(r, metav1.FinalizerOrphanDependents)
+	r.delete(w)
+	r.must(pass(r, guard, w, does(func(context.Context, *v1.Widget) error { ran = true; return nil })))
+	r.equal("the body ran under the guard alone", ran, true)
+	r.must(pass(r, guard, w, finalizer.Wrap(r.client, ours, r.never("the body"), r.never("cleanup"))))
+}

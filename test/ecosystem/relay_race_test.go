@@ -103,11 +103,12 @@ func TestDownstreamsOwnOwnersSurvive(t *testing.T) {
 func TestDownstreamsOwnAnnotationsSurviveAndAHealthyCopyIsPolled(t *testing.T) {
 	t.Parallel()
 	w, link := readyOrigin(t)
-	link.Spec, link.Interval = func(_, _ *v1.Widget) error { return nil }, time.Minute
+	link.Interval = time.Minute
+	home.merge(t, w, `{"metadata":{"annotations":{"ours":"sent"}}}`)
 	hub.merge(t, hub.widget(t, w), `{"metadata":{"annotations":{"theirs":"kept"}}}`)
 	result, err := link.Sync(t.Context(), w)
 	must(t, err)
-	if got := hub.widget(t, w).Annotations; got["theirs"] != "kept" || result.RequeueAfter != time.Minute {
+	if got := hub.widget(t, w).Annotations; got["theirs"] != "kept" || got["ours"] != "sent" || result.RequeueAfter != time.Minute {
 		t.Errorf("the annotations are %v, and the next pass is after %s", got, result.RequeueAfter)
 	}
 }

@@ -43,7 +43,10 @@ func linkTo(c client.Client) widgetLink {
 		Client:     c,
 		Conditions: map[string]string{"Running": "Ready"},
 		Spec: func(origin, downstream *v1.Widget) error {
-			downstream.Labels, downstream.Annotations, downstream.Spec = origin.Labels, origin.Annotations, origin.Spec
+			downstream.Labels, downstream.Spec = origin.Labels, origin.Spec
+			for key, value := range origin.Annotations { // one by one, since downstream has its own
+				metav1.SetMetaDataAnnotation(&downstream.ObjectMeta, key, value)
+			}
 			return nil
 		},
 		Status: func(origin, downstream *v1.Widget) error {
