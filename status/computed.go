@@ -23,7 +23,8 @@ func (p *pass) noteComputedEdits() {
 	if p.session.HoldsOlderCopy() {
 		return // its conditions are the cache's, not the body's
 	}
-	if found := p.UnhealthyEdit(p.layout.Conditions(p.obj), p.session.Stored().Conditions, p.computed.left); found != nil {
+	given := func() []metav1.Condition { return slices.Concat(p.session.Stored().Conditions, p.computed.left) }
+	if found := p.UnhealthyEdit(p.layout.Conditions(p.obj), given); found != nil {
 		p.computed.unhealthy = found
 	}
 }
@@ -47,7 +48,7 @@ func (p *pass) checkComputedEdits() error {
 	case p.Failure:
 		fix = "return the error, or use another reason"
 	default:
-		if !p.decider.Decide(p.input(ended(decide.Succeeded))).Healthy {
+		if !p.decider.Decide(p.input(decide.Outcome{Ending: decide.Succeeded})).Healthy {
 			return nil
 		}
 	}

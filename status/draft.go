@@ -40,7 +40,7 @@ func (p *pass) Draft() writer.Draft {
 	if p.outcome.Ending == decide.Succeeded && p.session.Standing() == writer.Retry {
 		p.outcome = ended(decide.Interrupted)
 	}
-	in := p.input(p.outcome)
+	in := p.input(p.outcome.Outcome)
 	if !p.Primary {
 		p.logForeignEdits(in)
 	}
@@ -51,9 +51,13 @@ func (p *pass) Draft() writer.Draft {
 
 // Replaced implements writer.Author.
 func (p *pass) Replaced(selected func(*metav1.Condition) bool) {
-	in, state := p.input(outcome{}), p.layout.State(p.obj)
-	if in.StampInputs(state, selected) {
-		p.layout.SetConditions(p.obj, state.Conditions)
+	in := p.input(decide.Outcome{})
+	p.stampInputs(&in, selected)
+}
+
+func (p *pass) stampInputs(in *decide.Input, selected func(*metav1.Condition) bool) {
+	if in.StampInputs(fields.State{Conditions: in.Edits, Observed: p.layout.Observed(p.obj)}, selected) {
+		p.layout.SetConditions(p.obj, in.Edits)
 		p.stamped = firstOf(p.layout.Conditions(p.obj))
 	}
 }
@@ -82,9 +86,9 @@ func firstOf(list []metav1.Condition) *metav1.Condition {
 	return &list[0]
 }
 
-func (p *pass) input(o outcome) decide.Input {
+func (p *pass) input(o decide.Outcome) decide.Input {
 	return decide.Input{
-		Owner: p.Owner, Stored: p.session.Stored(), Edits: p.layout.Conditions(p.obj), Outcome: o.Outcome,
+		Owner: p.Owner, Stored: p.session.Stored(), Edits: p.layout.Conditions(p.obj), Outcome: o,
 		Generation: p.session.Generation(), Latest: p.session.Latest(), HeldBy: p.asks.heldBy,
 		NoObserved: !p.layout.HasObserved() || p.session.DropsObserved(), NoStamps: p.session.DropsStamps(),
 		Now: time.Now,

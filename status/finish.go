@@ -86,7 +86,7 @@ func (p *pass) storeSmallest(ctx context.Context, o outcome) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.timeout)
 	defer cancel()
 	p.outcome = o
-	if err := p.session.ReplaceCondition(ctx, p, decide.Smallest(p.input(o))); err != nil {
+	if err := p.session.ReplaceCondition(ctx, p, decide.Smallest(p.input(o.Outcome))); err != nil {
 		// Only its text: the pass's own error says how the pass ended.
 		return errors.New("the smallest write failed too: " + err.Error())
 	}

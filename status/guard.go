@@ -160,7 +160,8 @@ func (g *Guard[T]) Begin(ctx context.Context, obj T) (context.Context, *Pass, er
 }
 
 func (g *Guard[T]) begin(ctx context.Context, obj T, shared bool) (context.Context, *Pass, error) {
-	p := &Pass{pass{core: &g.core, Owner: decide.Owner{Rules: g.core.rules}, obj: obj}}
+	p := &Pass{}
+	p.state.core, p.state.Rules, p.state.obj = &g.core, g.core.rules, obj
 	if err := p.state.begin(ctx, shared); err != nil {
 		return ctx, nil, err
 	}

@@ -53,16 +53,20 @@ func (p *pass) begin(ctx context.Context, shared bool) error {
 		return fmt.Errorf("status: %s is already in a guarded pass: end that one first, or drop the inner guard", fields.Describe(p.obj))
 	}
 	p.ctx = running.Context{Context: ctx, Object: p.obj, Pass: p}
-	p.session, p.decider = writer.Open(p.api, p.memory, p.obj), p.deciders.Get().(*decide.Decider)
+	p.session.Open(p.api, p.memory, p.obj)
+	p.decider = p.deciders.Get().(*decide.Decider)
 
 	err := p.session.CatchUp(ctx, p.verify)
-	if p.takeBase(shared); err == nil {
+	p.takeBase(shared)
+	in := p.input(decide.Outcome{})
+	if err == nil && in.NeedsBaseline() {
 		err = p.storeBaseline(ctx)
+		in = p.input(decide.Outcome{})
 	}
 	if err != nil {
 		return p.failToBegin(err)
 	}
-	p.Replaced(func(*metav1.Condition) bool { return true })
+	p.stampInputs(&in, func(*metav1.Condition) bool { return true })
 	return nil
 }
 
@@ -73,7 +77,7 @@ func (p *pass) takeBase(shared bool) {
 
 func (p *pass) storeBaseline(ctx context.Context) error {
 	p.outcome = ended(decide.Starting)
-	for attempt := 1; !p.Draft().Equal(p.session.Stored()); attempt++ {
+	for attempt := 1; ; attempt++ {
 		_, err := p.session.TryStatus(ctx, p)
 		if contentRefused(err) {
 			// A required field may be one that only the body can fill.
@@ -91,7 +95,6 @@ func (p *pass) storeBaseline(ctx context.Context) error {
 		}
 		p.takeBase(false)
 	}
-	return nil
 }
 
 // End stores the outcome of the pass, and replaces *result and *err with what

@@ -6,27 +6,30 @@ import (
 	"github.com/statusguard/statusguard/internal/fields"
 )
 
+// NeedsBaseline reports whether anything must be stored before the body runs.
+func (in *Input) NeedsBaseline() bool {
+	// A set of negative conditions has none to miss, but a new object is still in progress.
+	unseen := in.Kstatus && !in.NoObserved && in.Stored.Observed <= 0 && in.Generation > 0 && len(in.Stored.Conditions) == 0
+	return (unseen || in.missing() != nil) && in.Latest.GetDeletionTimestamp() == nil
+}
+
+// missing returns which of the summary and the positive inputs are not stored.
+func (in *Input) missing() (types []string) {
+	if in.Summary != "" && fields.Find(in.Stored.Conditions, in.Summary) == nil {
+		types = append(types, in.Summary)
+	}
+	for _, member := range in.Members {
+		if member.Healthy == metav1.ConditionTrue && fields.Find(in.Stored.Conditions, member.Type) == nil {
+			types = append(types, member.Type)
+		}
+	}
+	return types
+}
+
 // baseline returns the stored state with the missing conditions added as Unknown.
 func (d *Decider) baseline() fields.State {
 	in, stored := &d.in, d.in.Stored
-	if in.Latest.GetDeletionTimestamp() != nil {
-		return stored
-	}
-	var missing []string
-	need := func(conditionType string) {
-		if conditionType != "" && fields.Find(stored.Conditions, conditionType) == nil {
-			missing = append(missing, conditionType)
-		}
-	}
-	need(in.Summary)
-	for _, member := range in.Members {
-		if member.Healthy == metav1.ConditionTrue {
-			need(member.Type)
-		}
-	}
-	// A set of negative conditions has none to miss, but a new object is still in progress.
-	unseen := in.Kstatus && !in.NoObserved && stored.Observed <= 0 && in.Generation > 0 && len(stored.Conditions) == 0
-	if missing == nil && !unseen {
+	if !in.NeedsBaseline() {
 		return stored
 	}
 	d.next = d.next[:0]
@@ -35,7 +38,7 @@ func (d *Decider) baseline() fields.State {
 			d.next = append(d.next, c)
 		}
 	}
-	for _, conditionType := range missing {
+	for _, conditionType := range in.missing() {
 		d.put(conditionType, in.Set.Baseline())
 	}
 	if in.Kstatus && !d.isTrue(ConditionStalled) && !d.isTrue(ConditionReconciling) {

@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/conditions"
@@ -56,8 +58,8 @@ func (d *Decider) acceptEdits() {
 // neither ahead of the pass nor behind the stored one.
 func (d *Decider) accept(edit, stored *metav1.Condition, role Role) {
 	d.next = append(d.next, *edit)
-	if role != Declared && fields.Same(edit, stored) {
-		return
+	if fields.Same(edit, stored) && (role != Declared || edit.ObservedGeneration == d.in.Generation) {
+		return // as the server has taken it before
 	}
 	edit = &d.next[len(d.next)-1]
 	valid.Condition(edit)
@@ -70,19 +72,14 @@ func (d *Decider) accept(edit, stored *metav1.Condition, role Role) {
 }
 
 // UnhealthyEdit returns an edit that reports trouble in a condition which only the
-// guard sets, as code written for another library does, or nil. The conditions
-// in given are what the body found, so they are no edits.
-func (o *Owner) UnhealthyEdit(edits []metav1.Condition, given ...[]metav1.Condition) (found *metav1.Condition) {
+// guard sets, as code written for another library does, or nil. The given
+// conditions are what the body found, so they are no edits.
+func (o *Owner) UnhealthyEdit(edits []metav1.Condition, given func() []metav1.Condition) (found *metav1.Condition) {
 	for i := range edits {
 		edit := &edits[i]
 		// The summary is bad unless it is True, and the others are bad if they are.
 		bad := o.IsFailure(edit) || o.Computes(edit.Type) && (edit.Type == o.Summary) != (edit.Status == metav1.ConditionTrue)
-		for _, list := range given {
-			for j := range list {
-				bad = bad && !fields.Same(edit, &list[j])
-			}
-		}
-		if bad {
+		if bad && !slices.ContainsFunc(given(), func(c metav1.Condition) bool { return fields.Same(edit, &c) }) {
 			found = edit.DeepCopy()
 		}
 	}

@@ -104,6 +104,7 @@ func Same(a, b *metav1.Condition) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.Type == b.Type && a.Status == b.Status && a.Reason == b.Reason && a.Message == b.Message &&
-		a.ObservedGeneration == b.ObservedGeneration && a.LastTransitionTime.Time.Equal(b.LastTransitionTime.Time)
+	// A copy of a time is the usual case, and is far quicker to tell than an equal one.
+	return a.Type == b.Type && a.Status == b.Status && a.Reason == b.Reason && a.Message == b.Message && a.ObservedGeneration == b.ObservedGeneration &&
+		(a.LastTransitionTime == b.LastTransitionTime || a.LastTransitionTime.Time.Equal(b.LastTransitionTime.Time))
 }

@@ -24,13 +24,27 @@ func (l *Layout) Snapshot(obj metav1.Object) metav1.Object {
 		setUnstructuredStatus(shell, cloneJSON(unstructuredStatus(obj)).(map[string]any))
 		return shell
 	}
+	return l.copyStatus(obj, false)
+}
+
+// copyStatus returns a new object with a deep copy of obj's status or, with
+// swap, with the original, leaving the copy in obj.
+func (l *Layout) copyStatus(obj metav1.Object, swap bool) metav1.Object {
 	// Only the object is sure to have a deep copy, so an empty one lends it to the status.
-	shell := l.shell()
-	slot := l.status.reach(reflect.ValueOf(shell))
-	if status := l.status.read(reflect.ValueOf(obj)); status.IsValid() {
+	shell, ok := l.shells.Get().(metav1.Object)
+	if !ok {
+		shell = l.New()
+	}
+	slot, status := l.status.reach(reflect.ValueOf(shell)), l.status.read(reflect.ValueOf(obj))
+	if status.IsValid() {
 		slot.Set(status)
 	}
 	snapshot := shell.(runtime.Object).DeepCopyObject().(metav1.Object)
+	if swap && status.IsValid() {
+		copied := l.status.reach(reflect.ValueOf(snapshot))
+		status.Set(copied)
+		copied.Set(slot)
+	}
 	slot.SetZero()
 	l.shells.Put(shell)
 	return snapshot
@@ -53,31 +67,18 @@ func (l *Layout) Restore(dst, src metav1.Object) {
 // It gives obj the deep copy, and returns the shared status, which must not be
 // edited.
 func (l *Layout) Unshare(obj metav1.Object) metav1.Object {
-	snapshot := l.Snapshot(obj)
-	if l.unstructured {
-		shared, u := unstructuredStatus(obj), obj.(runtime.Unstructured)
-		content := maps.Clone(u.UnstructuredContent())
-		content["metadata"] = cloneJSON(content["metadata"])
-		u.SetUnstructuredContent(content)
-		setUnstructuredStatus(obj, unstructuredStatus(snapshot))
-		setUnstructuredStatus(snapshot, shared)
-		return snapshot
+	if !l.unstructured {
+		return l.copyStatus(obj, true)
 	}
-	shell := l.shell()
-	spare, ours, theirs := l.status.reach(reflect.ValueOf(shell)), l.status.reach(reflect.ValueOf(obj)), l.status.reach(reflect.ValueOf(snapshot))
-	spare.Set(ours)
-	ours.Set(theirs)
-	theirs.Set(spare)
-	spare.SetZero()
-	l.shells.Put(shell)
+	snapshot, shared, u := l.New(), unstructuredStatus(obj), obj.(runtime.Unstructured)
+	setUnstructuredStatus(snapshot, shared)
+	content := maps.Clone(u.UnstructuredContent())
+	if metadata, ok := content["metadata"].(map[string]any); ok {
+		content["metadata"] = maps.Clone(metadata) // which takes the new resourceVersion
+	}
+	u.SetUnstructuredContent(content)
+	setUnstructuredStatus(obj, cloneJSON(shared).(map[string]any))
 	return snapshot
-}
-
-func (l *Layout) shell() metav1.Object {
-	if shell, ok := l.shells.Get().(metav1.Object); ok {
-		return shell
-	}
-	return l.New()
 }
 
 func (l *Layout) statusPointer(obj metav1.Object) any {

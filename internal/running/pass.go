@@ -87,6 +87,7 @@ func SessionFor(ctx context.Context, api writer.API, memory *writer.Memory, obj 
 	if pass := For(ctx, obj); pass != nil {
 		return pass.Session()
 	}
-	session := writer.Open(api, memory, obj)
-	return &session
+	session := &writer.Session{}
+	session.Open(api, memory, obj)
+	return session
 }

@@ -62,15 +62,14 @@ type Session struct {
 	why      string // explains Retry and Superseded
 }
 
-// Open starts a session on obj, which must have passed [Check]. It sends nothing.
+// Open starts a new session on obj, which must have passed [Check]. It sends nothing.
 // The memory may be nil.
-func Open(api API, memory *Memory, obj client.Object) Session {
-	s := Session{api: api, memory: memory, layout: fields.Of(obj), obj: obj, known: memory.get(obj)}
+func (s *Session) Open(api API, memory *Memory, obj client.Object) {
+	s.api, s.memory, s.layout, s.obj, s.known = api, memory, fields.Of(obj), obj, memory.get(obj)
 	if s.known.differences != nil {
 		s.known.differences = s.known.differences.Current(time.Now())
 	}
 	s.begin()
-	return s
 }
 
 func (s *Session) begin() {
