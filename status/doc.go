@@ -31,6 +31,17 @@
 //	a conflict, or shutdown  never raised       never newly Current  retries
 //
 // The top-level observedGeneration advances only after nil and terminal errors.
+// The tenth pass in a row that ends in a conflict is a failure.
+//
+// The body also runs on an object that is being deleted, unless it is inside
+// finalizer.Wrap.
+//
+// # Webhooks, old CRDs and other writers
+//
+// The guard believes only the server's reply. If one of its conditions is not
+// kept, the pass fails. Any other dropped field is logged and reported to hooks.
+// If a failed pass's status is refused, the guard tries smaller writes, down to
+// one that only lowers the summary. What the pass did not change is not sent.
 //
 // # Writes in mid-pass
 //

@@ -19,7 +19,8 @@ const (
 	ReasonFailed = "ReconcileFailed"
 	// ReasonPanic is for a body that panicked.
 	ReasonPanic = "Panic"
-	// ReasonStatusRejected is for a status that the server refused to store.
+	// ReasonStatusRejected is for a status that the server refused, or whose
+	// conditions it did not keep.
 	ReasonStatusRejected = "StatusRejected"
 	// ReasonProgressing is for a generation that no pass has finished yet.
 	ReasonProgressing = "Progressing"
