@@ -2,7 +2,7 @@
 // outcomes, against a real API server that alters and refuses what it is sent
 // and has other writers. It checks every version that is stored.
 //
-// Each run is a subtest named for its seed, and repeats exactly:
+// Each run is a subtest named for its seed, which fixes every choice:
 //
 //	go test ./test/model                      # seeds 1 to 30
 //	go test ./test/model -seed 7 -runs 1 -v   # one run, step by step

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -90,7 +91,7 @@ func (w *world) hostilePeriod() {
 		if failures++; !w.pass() {
 			failures = 0
 		}
-		changed = len(w.versions) > versions
+		changed = slices.ContainsFunc(w.versions[versions:], func(p *v1.Plain) bool { return !sameContent(p, w.versions[versions-1]) })
 	}
 
 	// The server takes the smallest write unless it fails at random, or the
@@ -101,6 +102,14 @@ func (w *world) hostilePeriod() {
 	if passes == 12 && changed && !w.does(faults, lags, editsSpec, otherWriters, busyWriter) {
 		w.fail("the twelfth pass like this still changes the object")
 	}
+}
+
+// sameContent leaves out managedFields. The server sorts them by time, so a write
+// that a webhook undoes still makes a new version once, when a second has passed.
+func sameContent(a, b *v1.Plain) bool {
+	a = a.DeepCopy()
+	a.ResourceVersion, a.ManagedFields = b.ResourceVersion, b.ManagedFields
+	return reflect.DeepEqual(a, b)
 }
 
 // mustFail reports whether the passes end in the body's failure, and not in a
