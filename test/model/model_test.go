@@ -75,6 +75,10 @@ func TestPromiseHoldsOnAHostileServer(t *testing.T) {
 func (w *world) hostilePeriod() {
 	w.ending, w.flushes = endings[w.rand.IntN(len(endings))], w.rand.IntN(3) == 0
 	w.habits = slices.DeleteFunc(slices.Clone(habits), func(habit) bool { return w.rand.IntN(6) != 0 })
+	w.member = fmt.Sprint("ours", w.rand.Uint32())
+	if w.rand.IntN(3) == 0 { // a server that is hostile but steady, on which the object must come to rest
+		w.habits = slices.DeleteFunc(w.habits, func(h habit) bool { return slices.Contains(unsteady, h) })
+	}
 	w.logf("the body %s (flush: %v), and the server %q", w.ending, w.flushes, w.habits)
 	if w.rand.IntN(3) == 0 {
 		w.editSpec()
@@ -84,9 +88,12 @@ func (w *world) hostilePeriod() {
 		w.start()
 	}
 
-	passes, failures := []int{1, 2, 3, 12}[w.rand.IntN(4)], 0
+	passes, failures := []int{1, 2, 3, 12, 12}[w.rand.IntN(5)], 0
 	var changed bool
 	for range passes {
+		if w.does(otherWriters) {
+			w.member += "+" // so that the two often change the list at once
+		}
 		versions := len(w.versions)
 		if failures++; !w.pass() {
 			failures = 0
@@ -99,8 +106,15 @@ func (w *world) hostilePeriod() {
 	if lasting := failures >= 10 || failures >= 2 && w.mustFail(); lasting && !w.does(faults, lags) && conditions.IsTrue(w.stored(), "Ready") {
 		w.fail("Ready after %d failed passes in a row", failures)
 	}
-	if passes == 12 && changed && !w.does(faults, lags, editsSpec, otherWriters, busyWriter) {
+	if passes < 12 || w.does(unsteady...) {
+		return
+	}
+	if changed {
 		w.fail("the twelfth pass like this still changes the object")
+	}
+	// A rewritten input is tried again by a dry run, in every pass.
+	if failures == 0 && w.requests > 0 && !w.does(rewritesInput) {
+		w.fail("the twelfth pass like this still sends %d requests", w.requests)
 	}
 }
 
@@ -133,7 +147,7 @@ func (w *world) wantRecovery() {
 		w.pass()
 	}
 	p := w.stored()
-	if !conditions.IsTrue(p, "Ready") || !w.settled() || !slices.Contains(p.Status.Members, ourMember) || w.runs[p.Spec.Size] == "" {
+	if !conditions.IsTrue(p, "Ready") || !w.settled() || !slices.Contains(p.Status.Members, w.member) || w.runs[p.Spec.Size] == "" {
 		w.fail("no recovery: %s", describe(p))
 	}
 	if w.pass(); w.requests > 0 {

@@ -24,7 +24,6 @@ const (
 	ourFinalizer = "example.com/ours"
 	markerKey    = "example.com/work"
 	resultKey    = "workedOn"
-	ourMember    = "ours"
 )
 
 // An ending is what the body, or the cleanup, does for a while.
@@ -42,7 +41,7 @@ const (
 	panics       ending = "panics"
 )
 
-var endings = []ending{succeeds, succeeds, succeeds, skipsInput, findsTrouble, waits, pauses, conflicts, fails, stalls, panics}
+var endings = []ending{succeeds, succeeds, succeeds, skipsInput, findsTrouble, waits, pauses, conflicts, fails, fails, stalls, panics}
 
 // start makes a new process of the operator, which remembers nothing.
 func (w *world) start() {
@@ -79,8 +78,8 @@ func (w *world) body(ctx context.Context, p *v1.Plain) (reconcile.Result, error)
 		w.fail("the body ran with no stored finalizer")
 	}
 	w.leaked = true
-	if p.Status.Phase = "Seen"; !slices.Contains(p.Status.Members, ourMember) {
-		p.Status.Members = append(p.Status.Members, ourMember)
+	if p.Status.Phase = "Seen"; !slices.Contains(p.Status.Members, w.member) {
+		p.Status.Members = append(p.Status.Members, w.member)
 	}
 	delete(p.Status.Details, "default")
 	switch w.ending {

@@ -28,18 +28,19 @@ const (
 	refusesGrowth    habit = "refuses a larger status"
 	refusesContent   habit = "refuses some text"
 	refusesMetadata  habit = "answers 404 to metadata writes"
-	// The rest act at random.
-	faults       habit = "fails requests"
-	lags         habit = "serves old copies"
-	editsSpec    habit = "has a user who edits the spec"
-	otherWriters habit = "has other writers"
-	busyWriter   habit = "has a writer before every request"
+	faults           habit = "fails requests"
+	lags             habit = "serves old copies"
+	editsSpec        habit = "has a user who edits the spec"
+	otherWriters     habit = "has other writers"
+	busyWriter       habit = "has a writer before every request"
 )
 
 var habits = []habit{
 	prunesField, prunesResult, prunesGeneration, addsDefault, rewordsMessages, rewritesInput, keepsFinalizers, keepsAnnotations,
 	refusesGrowth, refusesContent, refusesMetadata, faults, lags, editsSpec, otherWriters, busyWriter,
 }
+
+var unsteady = []habit{faults, lags, editsSpec, otherWriters, busyWriter}
 
 func (w *world) does(some ...habit) bool {
 	return slices.ContainsFunc(some, func(h habit) bool { return slices.Contains(w.habits, h) })

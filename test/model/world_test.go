@@ -35,6 +35,7 @@ type world struct {
 	operator reconcile.Reconciler
 	ending   ending
 	flushes  bool
+	member   string // what the body adds to a list that others write too
 
 	habits       []habit
 	prunesStamps bool
