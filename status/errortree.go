@@ -39,7 +39,7 @@ func findAll[E error](err error) (found []E) {
 	for _, branch := range branches(err) {
 		found = append(found, findAll[E](branch)...)
 	}
-	if _, custom := err.(interface{ As(any) bool }); custom && found == nil { //nolint:errorlint // this is the walk itself
+	if _, custom := err.(interface{ As(any) bool }); custom && found == nil {
 		if e := new(E); errors.As(err, e) {
 			found = append(found, *e)
 		}

@@ -154,40 +154,6 @@ func (p *pass) recordPanic(ctx context.Context, value any) {
 	}
 }
 
-// Flush stores the status edits made so far in the pass that ctx belongs to,
-// so that readers see progress and a panic cannot drop them. It may lower the
-// summary but never raises it. It sends nothing if nothing changed. Like the
-// object itself, it is not for concurrent use.
-//
-// Every write wakes the controller. A body that flushes one value and ends with
-// another in every pass needs a predicate, or it will never rest.
-func Flush(ctx context.Context) error {
-	pass := running.Innermost(ctx)
-	if pass == nil {
-		return errors.New("status.Flush: the context is not from a running pass: use the one that Wrap, Run or Begin gave the body")
-	}
-	return pass.Flush(ctx)
-}
-
-// flush is a write in the middle of the pass.
-func (p *pass) flush(ctx context.Context, o outcome) error {
-	p.noteComputedEdits()
-	ownValue := fields.Edit(p.layout.Conditions(p.obj), nil, p.Failure).DeepCopy()
-	err := p.store(ctx, o)
-	// While the guard's failure stands, the body's own value waits for the end of the pass.
-	if list := p.layout.Conditions(p.obj); ownValue != nil && !p.IsFailure(ownValue) && p.IsFailure(fields.Find(list, p.Failure)) {
-		*fields.Find(list, p.Failure) = *ownValue
-		p.layout.SetConditions(p.obj, list)
-	}
-	if p.noteLeftInMemory(); p.stamped != nil {
-		p.stamped = firstOf(p.layout.Conditions(p.obj))
-	}
-	if err == nil && p.session.Standing() == writer.Deleted {
-		err = writer.Gone(p.obj) // so that the body does not go on to its side effect
-	}
-	return p.describe("flushing the status of", err)
-}
-
 func (p *pass) describe(action string, err error) error {
 	if err == nil {
 		return nil

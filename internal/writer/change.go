@@ -69,7 +69,7 @@ func (s *Session) changes(from, to metav1.Object) []diff.Change {
 }
 
 // keyed returns a status with its conditions keyed by type. Of a condition's
-// time it says only that there is one, since a new time is never found by itself.
+// time it says only that there is one, since a new time is never a change by itself.
 func (s *Session) keyed(obj metav1.Object) diff.Object {
 	state, byType := s.layout.State(obj), diff.Object{}
 	for _, c := range state.Conditions {

@@ -29,7 +29,7 @@ type Author interface {
 // Draft is a state that an author wants stored.
 type Draft struct {
 	fields.State
-	// DryRunFirst asks for a dry run first, to see what the server would keep.
+	// DryRunFirst is for a state that would be false if only part of it were kept.
 	DryRunFirst bool
 	// Limited lets the write be postponed if it only changes wording.
 	Limited bool

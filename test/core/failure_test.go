@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -97,7 +98,7 @@ func TestSmallestWriteIsTestedAgainstTheObjectAndTheOldEntry(t *testing.T) {
 			r.editStatus(w, func(w *v1.Widget) {
 				conditions.MarkTrue(w, "Foreign", "Satisfied", "")
 				list := w.Status.Conditions
-				w.Status.Conditions = append(list[2:], list[:2]...)
+				w.Status.Conditions = slices.Concat(list[2:], list[:2])
 			})
 		}, "Foreign=True/Satisfied@1 " + lowered},
 	} {

@@ -64,10 +64,6 @@ func mutating(edit func(*admission.Request)) admission.Webhook {
 	return func(request *admission.Request) *metav1.Status { edit(request); return nil }
 }
 
-func refuse(status *metav1.Status) func(func() (*http.Response, error)) (*http.Response, error) {
-	return func(func() (*http.Response, error)) (*http.Response, error) { return admission.Response(*status) }
-}
-
 type schemaProps = apiextensionsv1.JSONSchemaProps
 
 // conditionSchema edits the schema of one condition.

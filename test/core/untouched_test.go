@@ -70,7 +70,7 @@ func TestZeroValuesAreSentOnlyWhereTheSchemaNeedsThem(t *testing.T) {
 	}
 
 	r.delete(u)
-	u = create(r, raw(u.GetKind()))
+	create(r, raw(u.GetKind()))
 	r.sent()
 	r.must(pass(r, guard, l, provision))
 	r.wantSent("PATCH status", "PATCH status") // the guard has learned the schema
