@@ -25,7 +25,8 @@ type AggregateOptions struct {
 
 // Expect returns options that expect count objects.
 func Expect[N ~int | ~int32](count N) AggregateOptions {
-	return AggregateOptions{Expected: new(int32(count))}
+	expected := int32(count)
+	return AggregateOptions{Expected: &expected}
 }
 
 // Items returns pointers to the items of a list, for [All] and [Any].
@@ -69,7 +70,8 @@ func aggregate[T metav1.Object](objs []T, conditionType string, options []Aggreg
 		if reading.Status == metav1.ConditionTrue {
 			satisfied++
 		} else {
-			first = keepFirst(first, new(newCulprit(obj, reading)))
+			found := newCulprit(obj, reading)
+			first = keepFirst(first, &found)
 		}
 	}
 

@@ -18,7 +18,8 @@ func checkPayload(typ reflect.Type, seen map[reflect.Type]bool) error {
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
 		return checkPayload(typ.Elem(), seen)
 	case reflect.Struct:
-		for field := range typ.Fields() {
+		for i := range typ.NumField() {
+			field := typ.Field(i)
 			if field.Name == "_" || field.Tag.Get("json") == "-" {
 				continue
 			}

@@ -3,8 +3,7 @@
 package diff
 
 import (
-	"encoding/json"
-	"hash/fnv"
+	"hash/maphash"
 	"maps"
 	"slices"
 )
@@ -70,15 +69,29 @@ func IsZero(v any) bool {
 	return v == nil || v == Absent{} || v == "" || v == false || Equal(v, int64(0))
 }
 
-// Hash identifies a value without keeping it.
-func Hash(v any) uint64 {
-	if v == (Absent{}) {
-		return 0
+// Hash identifies a value within this process, without keeping it. Equal values
+// have the same hash.
+func Hash(v any) (hash uint64) {
+	switch v := v.(type) {
+	case Object:
+		for key, value := range v {
+			hash += maphash.String(seed, key) ^ maphash.Comparable(seed, Hash(value)) // in any order
+		}
+		return maphash.Comparable(seed, [2]uint64{'{', hash})
+	case []any:
+		for _, item := range v {
+			hash = maphash.Comparable(seed, [2]uint64{hash, Hash(item)})
+		}
+		return maphash.Comparable(seed, [2]uint64{'[', hash})
+	case float64:
+		if whole := int64(v); float64(whole) == v {
+			return Hash(whole)
+		}
 	}
-	hash := fnv.New64a()
-	_ = json.NewEncoder(hash).Encode(v) // it was decoded from JSON
-	return hash.Sum64()
+	return maphash.Comparable(seed, v)
 }
+
+var seed = maphash.MakeSeed()
 
 func isObject(v any) bool {
 	_, ok := v.(Object)

@@ -45,6 +45,9 @@ func TestEqualIsEqualityOfJSON(t *testing.T) {
 	if !Equal(parse(`{"a":[1.0]}`), parse(`{"a":[1]}`)) || Equal(parse(`{"a":null}`), parse(`{}`)) || Equal(int64(1<<60), int64(1<<60+1)) {
 		t.Error("1.0 must equal 1, null must differ from absence, and large integers must not be rounded")
 	}
+	if Hash(1.0) != Hash(int64(1)) || Hash(nil) == Hash(Absent{}) {
+		t.Error("Hash must agree")
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := objects(2).Draw(t, "a"), objects(2).Draw(t, "b")
 		if same := show(a) == show(b); Equal(a, b) != same || (Hash(a) == Hash(b)) != same {

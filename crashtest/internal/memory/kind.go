@@ -30,4 +30,6 @@ type kind struct {
 
 	newTypeConverter func() (managedfields.TypeConverter, error)
 	fieldManagers    map[string]*managedfields.FieldManager
+
+	patches jsonPatches
 }
