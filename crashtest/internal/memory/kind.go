@@ -30,6 +30,4 @@ type kind struct {
 
 	newTypeConverter func() (managedfields.TypeConverter, error)
 	fieldManagers    map[string]*managedfields.FieldManager
-
-	patches jsonPatches
 }

@@ -17,9 +17,9 @@ import (
 
 // propose returns the whole object that a create, update or patch asks for. The fake client's own Patch
 // would store it before anything could validate it. A strategic patch needs goType.
-func (k *kind) propose(r store.Request, old *store.Object, goType reflect.Type) (map[string]any, error) {
+func propose(r store.Request, old *store.Object, goType reflect.Type) (map[string]any, error) {
 	if r.PatchType == types.JSONPatchType {
-		return k.patches.apply(old, r.Body)
+		return jsonPatch(old, r.Body)
 	}
 	body, err := parse(r.Body)
 	switch {
@@ -64,32 +64,20 @@ func merge(target, patch map[string]any) map[string]any {
 	return target
 }
 
-// jsonPatches remembers the results of JSON patches, which are costly and which runs repeat.
-type jsonPatches struct {
-	results map[[2]string][]byte // by object and patch
-	size    int
-}
-
-func (p *jsonPatches) apply(old *store.Object, body []byte) (map[string]any, error) {
-	data, err := json.Marshal(old.Object)
-	if err != nil {
-		return nil, err
-	}
-	key := [2]string{string(data), string(body)}
-	if result, ok := p.results[key]; ok {
-		return parse(result)
+func jsonPatch(old *store.Object, body []byte) (map[string]any, error) {
+	if patched, ok := patchDecoded(old.DeepCopy().Object, body); ok {
+		return patched, nil
 	}
 	operations, err := jsonpatch.DecodePatch(body)
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
-	if data, err = operations.Apply(data); err != nil {
+	data, err := json.Marshal(old.Object)
+	if err == nil {
+		data, err = operations.Apply(data)
+	}
+	if err != nil {
 		return nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, "", schema.GroupResource{}, "", err.Error(), 0, false)
 	}
-	size := len(key[0]) + len(key[1]) + len(data)
-	if p.size += size; p.results == nil || p.size > maxRemembered {
-		p.results, p.size = map[[2]string][]byte{}, size
-	}
-	p.results[key] = data
 	return parse(data)
 }

@@ -51,7 +51,7 @@ func (s *Server) scale(k *kind, r store.Request, old *store.Object) (store.Resul
 	if r.PatchType == types.ApplyPatchType {
 		r.PatchType = types.MergePatchType
 	}
-	content, err := k.propose(r, current, reflect.TypeFor[autoscalingv1.Scale]())
+	content, err := propose(r, current, reflect.TypeFor[autoscalingv1.Scale]())
 	if err != nil {
 		return store.Result{}, err
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/validate"
 )
 
-// maxRemembered bounds the memory that a validator or a cache of patches holds, in bytes.
+// maxRemembered bounds the memory that a validator holds, in bytes.
 const maxRemembered = 16 << 20
 
 // validator remembers what has passed. Validation is the costliest part of a write, and runs repeat one

@@ -25,7 +25,7 @@ import (
 
 // proposed decodes the whole object that a request asks for. old is nil for a create.
 func (k *kind) proposed(r store.Request, old *store.Object) (*unstructured.Unstructured, error) {
-	content, err := k.propose(r, old, k.goType)
+	content, err := propose(r, old, k.goType)
 	if err != nil {
 		return nil, err
 	}
