@@ -43,12 +43,12 @@ func (c *core) failure(ending decide.Ending, reason string, err error) (o outcom
 
 // rewordedError lets Options.Redact match an error without reading an echo.
 type rewordedError struct {
-	error
+	err  error
 	text string
 }
 
 func (e rewordedError) Error() string { return e.text }
-func (e rewordedError) Unwrap() error { return e.error }
+func (e rewordedError) Unwrap() error { return e.err }
 
 // The start of an object as JSON, quoted JSON, a Go map or a Go struct.
 const objectStart = `"?(?:\[?\{\\*"|(?:\[\])?map\[|\[\]interface \{\}\{|&?[\w.]+\{[A-Z]\w*:)`

@@ -103,9 +103,9 @@ func (p *pass) storeBaseline(ctx context.Context) error {
 //	defer pass.End(&result, &err)
 //
 // End sees the error only if result and err are the function's named results,
-// and a panic only if it is deferred directly, not from a closure. It cannot see
-// runtime.Goexit, as [Guard.Run] does. In all these cases it takes the pass for
-// a success. A second call does nothing.
+// and a panic only if it is deferred directly, not from a closure. Unlike
+// [Guard.Run], it cannot see runtime.Goexit. It takes whatever it does not see
+// for a success. A second call does nothing.
 func (p *Pass) End(result *reconcile.Result, err *error) {
 	if p == nil || p.state.ctx.Pass == nil {
 		return
