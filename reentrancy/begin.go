@@ -66,20 +66,19 @@ func (s *step[T, P]) begin(ctx context.Context) error {
 
 // propose asks Needed, and returns nil if it says no.
 func (s *step[T, P]) propose(ctx context.Context) (*proposal[P], error) {
-	obj := s.obj
-	payload, needed, err := s.options.Needed(ctx, obj)
+	payload, needed, err := s.options.Needed(ctx, s.obj)
 	if err != nil || !needed {
 		return nil, err
 	}
 	value, err := s.format.encode(Marker[P]{
 		ID: newID(), Start: s.options.Now().UTC().Truncate(time.Second),
-		OwnerUID: obj.GetUID(), Generation: obj.GetGeneration(), Payload: payload,
+		OwnerUID: s.obj.GetUID(), Generation: s.obj.GetGeneration(), Payload: payload,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("encoding the marker: %w", err)
 	}
 	// Do gets the marker as a resumed pass would read it, so the two cannot differ.
-	marker, err := s.format.parse(value, obj.GetUID())
+	marker, err := s.format.parse(value, s.obj.GetUID())
 	if err != nil {
 		return nil, fmt.Errorf("the marker would be unreadable once stored: %w", err)
 	}

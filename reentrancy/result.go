@@ -91,12 +91,13 @@ func (s *step[T, P]) record(ctx context.Context, obj T, ended Outcome[P]) error 
 // holdsResult reports whether a live copy has the result: it has the status that
 // is in memory, or one to which Record has nothing to add.
 func (s *step[T, P]) holdsResult(ctx context.Context, current client.Object, ended Outcome[P]) bool {
-	if !fields.Of(current).HasStatus() || sameStatus(current, s.obj) {
+	layout := fields.Of(current)
+	if !layout.HasStatus() || layout.SameStatus(current, s.obj) {
 		return true
 	}
 	if condition := s.options.Condition; condition != "" && conditions.Get(current, condition).Stored.Reason != string(ended.State) {
 		return false
 	}
 	again := current.DeepCopyObject().(T)
-	return s.record(ctx, again, ended) == nil && sameStatus(current, again)
+	return s.record(ctx, again, ended) == nil && layout.SameStatus(current, again)
 }

@@ -17,7 +17,7 @@ func (s *step[T, P]) store(ctx context.Context, acting bool) (stored bool, err e
 	if s.pass != nil {
 		return s.tolerate(ctx, s.pass.StoreOperation(ctx, acting))
 	}
-	if s.before == nil || sameStatus(s.before, s.obj) {
+	if s.before == nil || fields.Of(s.obj).SameStatus(s.before, s.obj) {
 		return true, nil
 	}
 	if _, err = s.session.StoreStatus(ctx, unguarded{s.obj, s.options.Condition}, 1); err == nil && s.session.Standing() == writer.Deleted {
@@ -43,11 +43,6 @@ func (s *step[T, P]) snapshot() {
 	if layout := fields.Of(s.obj); s.pass == nil && layout.HasStatus() {
 		s.before = layout.Snapshot(s.obj)
 	}
-}
-
-func sameStatus(a, b metav1.Object) bool {
-	layout := fields.Of(a)
-	return layout.State(a).Equal(layout.State(b)) && layout.SameFields(a, b)
 }
 
 // unguarded is the writer.Author of an operation that runs without a guard. It

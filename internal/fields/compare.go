@@ -9,6 +9,11 @@ import (
 	"github.com/statusguard/statusguard/internal/diff"
 )
 
+// SameStatus reports whether a and b would store the same status.
+func (l *Layout) SameStatus(a, b metav1.Object) bool {
+	return l.State(a).Equal(l.State(b)) && l.SameFields(a, b)
+}
+
 // SameFields reports whether a and b would store the same status, leaving out
 // conditions and the top-level observedGeneration.
 func (l *Layout) SameFields(a, b metav1.Object) bool {

@@ -49,14 +49,8 @@ func (l *Layout) Decode(obj metav1.Object, status map[string]any) error {
 	decoded := l.New()
 	if l.unstructured {
 		setUnstructuredStatus(decoded, status)
-	} else {
-		data, err := json.Marshal(status)
-		if err == nil {
-			err = kjson.Unmarshal(data, l.statusPointer(decoded))
-		}
-		if err != nil {
-			return fmt.Errorf("decoding the status of %s: %w", l.typ, err)
-		}
+	} else if err := l.decodeInto(decoded, status); err != nil {
+		return err
 	}
 	l.Restore(obj, decoded)
 	return nil
@@ -70,14 +64,19 @@ func (l *Layout) Overlay(obj metav1.Object, values map[string]any) error {
 		return nil
 	}
 	// The decoder would fill a list's old items, so lists are emptied first.
-	for _, step := range []map[string]any{nullLists(values), values} {
-		data, err := json.Marshal(step)
-		if err == nil {
-			err = kjson.Unmarshal(data, l.statusPointer(obj))
-		}
-		if err != nil {
-			return fmt.Errorf("decoding the status of %s: %w", l.typ, err)
-		}
+	if err := l.decodeInto(obj, nullLists(values)); err != nil {
+		return err
+	}
+	return l.decodeInto(obj, values)
+}
+
+func (l *Layout) decodeInto(obj metav1.Object, values map[string]any) error {
+	data, err := json.Marshal(values)
+	if err == nil {
+		err = kjson.Unmarshal(data, l.statusPointer(obj))
+	}
+	if err != nil {
+		return fmt.Errorf("decoding the status of %s: %w", l.typ, err)
 	}
 	return nil
 }

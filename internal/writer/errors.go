@@ -23,6 +23,8 @@ func Conflict(obj client.Object, why string) error {
 	return apierrors.NewConflict(resource(obj), obj.GetName(), errors.New(why))
 }
 
+func outdated(obj client.Object) error { return Conflict(obj, "it has changed since it was read") }
+
 func resource(obj client.Object) schema.GroupResource {
 	return schema.GroupResource{Resource: fields.Kind(obj)}
 }

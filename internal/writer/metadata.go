@@ -63,7 +63,7 @@ func (s *Session) EditMetadata(ctx context.Context, api API, plan Plan) error {
 			return errors.Join(err, failed)
 		}
 		if patchFailed(failed) && current.GetResourceVersion() != lock {
-			failed = Conflict(s.obj, "it has changed since it was read")
+			failed = outdated(s.obj)
 		}
 	}
 }

@@ -25,7 +25,7 @@ func (s *Session) rebase(ctx context.Context, author Author) error {
 		return err
 	}
 	if s.base == nil {
-		return Conflict(s.obj, "it has changed since it was read")
+		return outdated(s.obj)
 	}
 	in, err := s.mergeInput(author, fresh)
 	if err != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -40,9 +39,9 @@ func (s *Session) accept(ctx context.Context, author Author, sent metav1.Object,
 // learn remembers where the reply differs from what was sent, and reports
 // whether it does nowhere.
 func (s *Session) learn(sent metav1.Object, reply client.Object) (faithful bool) {
-	faithful = s.layout.State(sent).Equal(s.layout.State(reply)) && s.layout.SameFields(sent, reply)
+	faithful = s.layout.SameStatus(sent, reply)
 	if !faithful || s.known.differences != nil {
-		s.setDifferences(s.known.differences.After(s.changes(s.base, sent), s.changes(reply, sent), time.Now()))
+		s.noteDifferences(s.changes(s.base, sent), s.changes(reply, sent))
 	}
 	return faithful
 }

@@ -95,7 +95,7 @@ func (r *statusRequest) readRaw(ctx context.Context, failed error) error {
 	case err != nil:
 		return err
 	case fresh.GetResourceVersion() != r.lock:
-		return Conflict(r.obj, "it has changed since it was read")
+		return outdated(r.obj)
 	case r.raw != nil:
 		return failed
 	}

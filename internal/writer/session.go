@@ -170,8 +170,7 @@ func (s *Session) remember(edit func(*record)) {
 
 // Note remembers for a few minutes that a topic had a value.
 func (s *Session) Note(topic, value string) {
-	note := []diff.Change{noteOf(topic, value)}
-	s.setDifferences(s.known.differences.After(nil, note, time.Now()))
+	s.noteDifferences(nil, []diff.Change{noteOf(topic, value)})
 }
 
 // Noted reports whether [Session.Note] was lately given this value.
@@ -183,9 +182,7 @@ func noteOf(topic, value string) diff.Change {
 	return diff.Change{Path: []string{"notes", topic}, From: value, To: value}
 }
 
-func (s *Session) setDifferences(differences diff.Differences) {
-	if len(differences) == 0 {
-		differences = nil
-	}
+func (s *Session) noteDifferences(sent, unkept []diff.Change) {
+	differences := s.known.differences.After(sent, unkept, time.Now())
 	s.remember(func(r *record) { r.differences = differences })
 }
