@@ -1,7 +1,6 @@
 package conditions_test
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,29 +9,22 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"pgregory.net/rapid"
 
 	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/property"
 )
-
-// The seed is fixed so that runs repeat. -rapid.seed on the command line overrides it.
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.checks", "1000")
-	m.Run()
-}
 
 // In Kleene's logic, with False < Unknown < True, and is min and or is max.
 var truth = []metav1.ConditionStatus{"False", "Unknown", "True"}
 
 // draw gives w the condition in some state, and returns its value, or -1 if absent.
-func draw(t *rapid.T, w *Widget, conditionType string) int {
-	value := rapid.IntRange(-1, 2).Draw(t, "value")
+func draw(t *property.T, w *Widget, conditionType string) int {
+	value := property.IntRange(-1, 2).Draw(t, "value")
 	if value < 0 {
 		return value
 	}
 	c := metav1.Condition{Type: conditionType, Status: truth[value], Reason: "Is" + string(truth[value]), ObservedGeneration: w.Generation}
-	if rapid.IntRange(0, 4).Draw(t, "stale") == 0 {
+	if property.IntRange(0, 4).Draw(t, "stale") == 0 {
 		c.ObservedGeneration, value = 9, 1
 	}
 	w.Status.Conditions = append(w.Status.Conditions, c)
@@ -40,21 +32,21 @@ func draw(t *rapid.T, w *Widget, conditionType string) int {
 }
 
 func TestAllAndAnyAreThreeValuedAndIgnoreOrder(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		var objs []*Widget
 		var values []int
-		for i := range rapid.IntRange(0, 8).Draw(t, "count") {
+		for i := range property.IntRange(0, 8).Draw(t, "count") {
 			objs = append(objs, newWidget(fmt.Sprint("w", i)))
 			value := draw(t, objs[i], "Ready")
 			if value < 0 {
-				if value = 1; rapid.Bool().Draw(t, "nil") {
+				if value = 1; property.Bool().Draw(t, "nil") {
 					objs[i] = nil
 				}
 			}
 			values = append(values, value)
 		}
 		var options []conditions.AggregateOptions
-		expected := rapid.IntRange(-1, 4).Draw(t, "expected")
+		expected := property.IntRange(-1, 4).Draw(t, "expected")
 		if expected >= 0 {
 			options = append(options, conditions.Expect(expected))
 		}
@@ -68,7 +60,7 @@ func TestAllAndAnyAreThreeValuedAndIgnoreOrder(t *testing.T) {
 		if all.Status == "False" && all.Reason != "IsFalse" {
 			t.Fatalf("the reason is not a culprit's: %v", all)
 		}
-		shuffled := rapid.Permutation(objs).Draw(t, "order")
+		shuffled := property.Permutation(objs).Draw(t, "order")
 		if conditions.All(shuffled, "Ready", options...) != all || conditions.Any(shuffled, "Ready", options...) != some {
 			t.Fatal("the verdict depends on the order")
 		}
@@ -77,7 +69,7 @@ func TestAllAndAnyAreThreeValuedAndIgnoreOrder(t *testing.T) {
 
 func TestSummaryIsTheWorstOfItsInputs(t *testing.T) {
 	set := conditions.NewSet("Ready", conditions.Positive("P"), conditions.Negative("N"), conditions.Positive("Q"), conditions.Informational("I"))
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		w, want := newWidget("w"), 2
 		for _, ignored := range []string{"I", "Undeclared", "Ready"} {
 			draw(t, w, ignored)
@@ -97,15 +89,14 @@ func TestSummaryIsTheWorstOfItsInputs(t *testing.T) {
 }
 
 func TestAnyReasonAndMessageBecomeAValidCondition(t *testing.T) {
-	text := rapid.Custom(func(t *rapid.T) string {
-		piece := rapid.OneOf(rapid.String(), rapid.StringMatching(`[A-Za-z0-9_,: ]{0,6}`),
-			rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) })).Draw(t, "piece")
-		return strings.Repeat(piece, rapid.SampledFrom([]int{1, 1, 2, 1100, 12000}).Draw(t, "times"))
+	text := property.Custom(func(t *property.T) string {
+		piece := property.OneOf(property.String(), property.StringOf("AMZamz059_,: ", 0, 6), property.Bytes()).Draw(t, "piece")
+		return strings.Repeat(piece, property.SampledFrom([]int{1, 1, 2, 1100, 12000}).Draw(t, "times"))
 	})
 	problems := func(c metav1.Condition) error {
 		return validation.ValidateCondition(c, nil).ToAggregate()
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		w, reason, message := newWidget("w"), text.Draw(t, "reason"), text.Draw(t, "message")
 		conditions.MarkFalse(w, "A", reason, message)
 		got := w.Status.Conditions[0]

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/statusguard/statusguard/conditions"
 )
@@ -103,7 +104,7 @@ func TestStaleAndAbsentAreUnknown(t *testing.T) {
 		"unstructured":            {raw(map[string]any{"conditions": entries}), "True Fresh"},
 		"unstructured from JSON":  {raw(map[string]any{"conditions": entries, "observedGeneration": 1.0}), "Unknown Stale"},
 		"unstructured junk":       {raw("junk"), "Unknown Absent"},
-		"pointer stamp":           {&nested{State: &struct{ *Common }{&Common{new(int32(1)), namedList{{Type: "Ready", Status: "True"}}}}}, "Unknown Stale"},
+		"pointer stamp":           {&nested{State: &struct{ *Common }{&Common{ptr.To(int32(1)), namedList{{Type: "Ready", Status: "True"}}}}}, "Unknown Stale"},
 	} {
 		got := conditions.Get(c.obj, "Ready")
 		if fmt.Sprint(got.Status, " ", got.Freshness) != c.want || conditions.StatusOf(c.obj, "Ready") != got.Status ||

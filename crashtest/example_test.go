@@ -60,7 +60,8 @@ func ExampleExplore() {
 		Objects:     []client.Object{&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "a"}}},
 		Controllers: []crashtest.Controller{{For: &corev1.ConfigMap{}, New: newReconciler}},
 	})
-	if failure, ok := errors.AsType[*crashtest.Failure](err); ok {
+	var failure *crashtest.Failure
+	if errors.As(err, &failure) {
 		fmt.Println(failure.Problem)
 		fmt.Print(failure.Timeline)
 		fmt.Println(failure.Token)

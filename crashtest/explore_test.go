@@ -341,7 +341,7 @@ func TestBadScenariosNameTheirMistake(t *testing.T) {
 		s := scenario(becomesReady)
 		spoil(&s)
 		_, err := crashtest.Explore(t.Context(), s)
-		if _, isFailure := errors.AsType[*crashtest.Failure](err); err == nil || isFailure || !strings.Contains(err.Error(), want) {
+		if err == nil || errors.As(err, new(*crashtest.Failure)) || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error with %q, got %v", want, err)
 		}
 	}

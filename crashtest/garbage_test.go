@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/crashtest"
@@ -18,7 +19,7 @@ func TestGarbageIsCollectedByPolicy(t *testing.T) {
 		m := &corev1.ConfigMap{ObjectMeta: named(name)}
 		m.Finalizers = finalizers
 		for _, owner := range owners {
-			m.OwnerReferences = append(m.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: owner, UID: "outside", BlockOwnerDeletion: new(true)})
+			m.OwnerReferences = append(m.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: owner, UID: "outside", BlockOwnerDeletion: ptr.To(true)})
 		}
 		return m
 	}

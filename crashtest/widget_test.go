@@ -106,8 +106,8 @@ func createOwned(ctx context.Context, c client.Client, w *Widget, child client.O
 func mustFail(t *testing.T, s crashtest.Scenario, want crashtest.Problem, texts ...string) crashtest.Failure {
 	t.Helper()
 	report, err := crashtest.Explore(t.Context(), s)
-	failure, ok := errors.AsType[*crashtest.Failure](err)
-	if !ok || failure.Problem != want {
+	var failure *crashtest.Failure
+	if !errors.As(err, &failure) || failure.Problem != want {
 		t.Fatalf("want %q, got: %v\n%v\n%s", want, err, report, report.Timeline)
 	}
 	for _, text := range texts {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -21,7 +22,7 @@ import (
 // shallow has the deep copy of a type whose generator was not run again.
 type shallow struct{ sample.Widget }
 
-func (s *shallow) DeepCopyObject() runtime.Object { return new(*s) }
+func (s *shallow) DeepCopyObject() runtime.Object { return ptr.To(*s) }
 
 // misplaced keeps its conditions outside its status.
 type misplaced struct {
@@ -31,7 +32,7 @@ type misplaced struct {
 
 func (m *misplaced) GetConditions() []metav1.Condition     { return m.List }
 func (m *misplaced) SetConditions(list []metav1.Condition) { m.List = list }
-func (m *misplaced) DeepCopyObject() runtime.Object        { return new(*m) }
+func (m *misplaced) DeepCopyObject() runtime.Object        { return ptr.To(*m) }
 
 func refusal[T client.Object](c client.Client, options status.Options[T]) error {
 	if options.Conditions.Summary() == "" {

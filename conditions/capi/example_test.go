@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/statusguard/statusguard/conditions"
@@ -36,7 +37,7 @@ func ExampleAggregate() {
 	machines[1].Generation++ // spec edits that no controller has seen
 	machines[2].Generation++
 
-	set := &clusterv1.MachineSet{Spec: clusterv1.MachineSetSpec{Replicas: new(int32(3))}}
+	set := &clusterv1.MachineSet{Spec: clusterv1.MachineSetSpec{Replicas: ptr.To(int32(3))}}
 	verdict := capi.Aggregate(conditions.Items(machines), "Ready", capi.AggregateOptions{Expected: set.Spec.Replicas})
 	conditions.Mark(set, "MachinesReady", verdict)
 	fmt.Printf("%s\n%s", verdict.Status, verdict.Message)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/ptr"
 )
 
 func (r *reviewer) checkConditions() {
@@ -13,7 +14,7 @@ func (r *reviewer) checkConditions() {
 		return
 	}
 	markers := []string{"// +listType=map", "// +listMapKey=type"}
-	keyByType := func(list *schema) { list.XListType, list.XListMapKeys = new("map"), []string{"type"} }
+	keyByType := func(list *schema) { list.XListType, list.XListMapKeys = ptr.To("map"), []string{"type"} }
 	f := Finding{Rule: ConditionsList}
 
 	var item schema
@@ -97,14 +98,14 @@ func standardCondition() *schema {
 		Required: []string{"lastTransitionTime", "message", "reason", "status", "type"},
 		Properties: map[string]schema{
 			"lastTransitionTime": {Type: "string", Format: "date-time"},
-			"message":            {Type: "string", MaxLength: new(int64(32768))},
-			generationField:      {Type: "integer", Format: "int64", Minimum: new(0.0)},
-			"reason": {Type: "string", MinLength: new(int64(1)), MaxLength: new(int64(1024)),
+			"message":            {Type: "string", MaxLength: ptr.To(int64(32768))},
+			generationField:      {Type: "integer", Format: "int64", Minimum: ptr.To(0.0)},
+			"reason": {Type: "string", MinLength: ptr.To(int64(1)), MaxLength: ptr.To(int64(1024)),
 				Pattern: `^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$`},
 			"status": {Type: "string", Enum: []apiextensionsv1.JSON{
 				{Raw: []byte(`"True"`)}, {Raw: []byte(`"False"`)}, {Raw: []byte(`"Unknown"`)},
 			}},
-			"type": {Type: "string", MaxLength: new(int64(316)),
+			"type": {Type: "string", MaxLength: ptr.To(int64(316)),
 				Pattern: `^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$`},
 		},
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/ptr"
 )
 
 func (r *reviewer) checkDefault() {
@@ -124,7 +125,7 @@ func (r *reviewer) checkMinimum(field schema, observed int64) {
 		Fix:         Fix{Kubebuilder: []Edit{edit}},
 	}, inStatus(func(status *schema) {
 		editProperty(status, generationField, func(field *schema) {
-			field.Minimum, field.ExclusiveMinimum = new(float64(observed)), false
+			field.Minimum, field.ExclusiveMinimum = ptr.To(float64(observed)), false
 		})
 	}))
 }
@@ -157,7 +158,7 @@ func (r *reviewer) checkConstraints(status schema, value map[string]any) {
 	}
 	for _, target := range targets {
 		for _, keyword := range keywords {
-			alone := schema{XPreserveUnknownFields: new(true)}
+			alone := schema{XPreserveUnknownFields: ptr.To(true)}
 			keyword.copy(&alone, target.schema)
 			if target.value == nil || accepts(alone, target.value) {
 				continue

@@ -69,7 +69,8 @@ func jsonDocuments(text []byte) (docs []json.RawMessage, rest []byte, err error)
 		}
 		if err != nil {
 			rest, at := text[from:], len(text)
-			if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(rest, &doc)); ok {
+			var syntax *json.SyntaxError
+			if errors.As(json.Unmarshal(rest, &doc), &syntax) {
 				at = int(from + syntax.Offset - 1)
 			}
 			return docs, bytes.TrimSpace(rest), fmt.Errorf("invalid JSON: line %d: %w%s", lineAt(text, at), err, pasteHint(text, 0))

@@ -1,6 +1,10 @@
 package crdcheck
 
-import "cmp"
+import (
+	"cmp"
+
+	"k8s.io/utils/ptr"
+)
 
 const setGeneration = "The operator must set status.observedGeneration as it reconciles, as a statusguard guard does."
 
@@ -58,7 +62,7 @@ func (r *reviewer) checkGeneration() {
 			*status = schema{Description: status.Description}
 		}
 		if open {
-			status.XPreserveUnknownFields = new(true)
+			status.XPreserveUnknownFields = ptr.To(true)
 		}
 		status.Type, status.AdditionalProperties = "object", nil
 		editProperty(status, generationField, func(field *schema) {

@@ -148,7 +148,8 @@ func readAll(in io.Reader, limit int64) ([]byte, error) {
 
 // withoutPath drops the path from an error, since every message already starts with it.
 func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) {
 		return pathErr.Err
 	}
 	return err

@@ -9,16 +9,14 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"pgregory.net/rapid"
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/property"
 )
 
-// The seed is fixed so that runs repeat. -rapid.seed on the command line overrides it.
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.checks", "5000")
+	_ = flag.Set("property.checks", "5000")
 	m.Run()
 }
 
@@ -173,29 +171,29 @@ func TestInputsGetTheStampThatReadersWouldInfer(t *testing.T) {
 	}
 }
 
-func drawInput(t *rapid.T) Input {
-	lists := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) metav1.Condition {
+func drawInput(t *property.T) Input {
+	lists := property.SliceOfN(property.Custom(func(t *property.T) metav1.Condition {
 		return metav1.Condition{
-			Type:               rapid.SampledFrom([]string{"Ready", "Up", "Up", "Bad", "Their", ConditionStalled, ConditionReconciling, ConditionPaused}).Draw(t, "type"),
-			Status:             rapid.SampledFrom([]metav1.ConditionStatus{"True", "True", "False", "Unknown"}).Draw(t, "status"),
-			Reason:             rapid.SampledFrom([]string{"A", "B", ReasonFailed}).Draw(t, "reason"),
-			Message:            rapid.SampledFrom([]string{"", "text"}).Draw(t, "message"),
-			ObservedGeneration: rapid.SampledFrom([]int64{2, 2, 1, 0, 5}).Draw(t, "stamp"), LastTransitionTime: metav1.NewTime(then),
+			Type:               property.SampledFrom([]string{"Ready", "Up", "Up", "Bad", "Their", ConditionStalled, ConditionReconciling, ConditionPaused}).Draw(t, "type"),
+			Status:             property.SampledFrom([]metav1.ConditionStatus{"True", "True", "False", "Unknown"}).Draw(t, "status"),
+			Reason:             property.SampledFrom([]string{"A", "B", ReasonFailed}).Draw(t, "reason"),
+			Message:            property.SampledFrom([]string{"", "text"}).Draw(t, "message"),
+			ObservedGeneration: property.SampledFrom([]int64{2, 2, 1, 0, 5}).Draw(t, "stamp"), LastTransitionTime: metav1.NewTime(then),
 		}
 	}), 0, 5)
-	in := input("", rapid.Int64Range(0, 2).Draw(t, "observed"), Ending(rapid.IntRange(int(Flushed), int(Stalled)).Draw(t, "ending")))
+	in := input("", property.IntRange[int64](0, 2).Draw(t, "observed"), Ending(property.IntRange(int(Flushed), int(Stalled)).Draw(t, "ending")))
 	in.Stored.Conditions = lists.Draw(t, "stored")
 	in.Edits = slices.Concat(in.Stored.Conditions, lists.Draw(t, "edits"))
-	in.Kstatus, in.NoStamps = rapid.Bool().Draw(t, "kstatus"), rapid.Bool().Draw(t, "no stamps")
-	in.Failure = rapid.SampledFrom([]string{"", "Bad"}).Draw(t, "failure")
-	if rapid.IntRange(0, 4).Draw(t, "deleting") == 0 {
+	in.Kstatus, in.NoStamps = property.Bool().Draw(t, "kstatus"), property.Bool().Draw(t, "no stamps")
+	in.Failure = property.SampledFrom([]string{"", "Bad"}).Draw(t, "failure")
+	if property.IntRange(0, 4).Draw(t, "deleting") == 0 {
 		in.Latest.SetDeletionTimestamp(&metav1.Time{Time: then})
 	}
 	return in
 }
 
 func TestSummaryIsTrueOnlyOnEvidence(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		in := drawInput(t)
 		next := decide(in).Conditions
 		if fields.Find(next, "Ready").Status != metav1.ConditionTrue {
@@ -216,7 +214,7 @@ func TestSummaryIsTrueOnlyOnEvidence(t *testing.T) {
 }
 
 func TestDecisionIsPureAndHasOneEntryForEachType(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		in := drawInput(t)
 		before := fmt.Sprint(in.Stored, in.Edits)
 		next := decide(in).Conditions
@@ -239,7 +237,7 @@ func TestDecisionIsPureAndHasOneEntryForEachType(t *testing.T) {
 
 // Every write wakes the controller, so the same pass again must write nothing.
 func TestSamePassAgainChangesNothing(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		in := drawInput(t)
 		pass := func() fields.State {
 			in.StampInputs(fields.State{Conditions: in.Edits, Observed: in.Stored.Observed}, func(*metav1.Condition) bool { return true })
@@ -255,10 +253,10 @@ func TestSamePassAgainChangesNothing(t *testing.T) {
 }
 
 func TestNoDecisionDependsOnAStoredMessage(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		in := drawInput(t)
 		want := brief(decide(in).Conditions)
-		text := rapid.SampledFrom([]string{"deletion waits for x", in.Set.Baseline().Message, "Up is False: A"}).Draw(t, "text")
+		text := property.SampledFrom([]string{"deletion waits for x", in.Set.Baseline().Message, "Up is False: A"}).Draw(t, "text")
 		for _, list := range [][]metav1.Condition{in.Stored.Conditions, in.Edits} {
 			for i := range list {
 				list[i].Message = text + list[i].Message
@@ -271,11 +269,11 @@ func TestNoDecisionDependsOnAStoredMessage(t *testing.T) {
 }
 
 func TestSmallestWriteShowsTheFailureAndAtLastDoesNotGrow(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		in := drawInput(t)
 		stored := fields.Find(in.Stored.Conditions, "Ready")
 		if stored != nil {
-			stored.Reason = rapid.StringMatching(`[A-Z]{2,12}`).Draw(t, "reason")
+			stored.Reason = property.StringOf("ABCDEFGHIJKLMNOPQRSTUVWXYZ", 2, 12).Draw(t, "reason")
 		}
 		choices := Smallest(in)
 		if stored == nil && choices != nil || stored != nil && stored.Status != metav1.ConditionFalse && choices == nil {

@@ -4,11 +4,11 @@ import (
 	"testing"
 	"time"
 
-	"pgregory.net/rapid"
+	"github.com/statusguard/statusguard/internal/property"
 )
 
 func TestSameWriteIsFutileUntilItIsDueAgain(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		base, sent, stored := objects(2).Draw(t, "base"), objects(2).Draw(t, "sent"), objects(2).Draw(t, "stored")
 		now, again := time.Now(), Changes(stored, sent)
 		if (again == nil) != Equal(stored, sent) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"pgregory.net/rapid"
+	"github.com/statusguard/statusguard/internal/property"
 )
 
 func TestWhatCountsAsLost(t *testing.T) {
@@ -32,7 +32,7 @@ func TestWhatCountsAsLost(t *testing.T) {
 }
 
 func TestNothingIsLostFromWhatIsStoredAsSentAndAllFromWhatIsNot(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		sent := objects(2).Draw(t, "sent")
 		if losses := Lost("s", Absent{}, sent, sent); losses != nil {
 			t.Fatalf("%v of %s", losses, show(sent))

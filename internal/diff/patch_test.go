@@ -4,7 +4,8 @@ import (
 	"testing"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
-	"pgregory.net/rapid"
+
+	"github.com/statusguard/statusguard/internal/property"
 )
 
 // apply runs operations on a status with the library that the API server uses.
@@ -25,7 +26,7 @@ func apply(status any, ops []Operation) (any, error) {
 }
 
 func TestEitherPatchLeadsFromBaseToNext(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		base, next := objects(2).Draw(t, "base"), objects(2).Draw(t, "next")
 		ops := JSONPatch("/status", base, next, base)
 		if got, err := apply(base, ops); err != nil || !Equal(got, next) {

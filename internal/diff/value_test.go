@@ -6,13 +6,12 @@ import (
 	"testing"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
-	"pgregory.net/rapid"
+
+	"github.com/statusguard/statusguard/internal/property"
 )
 
-// The seed is fixed so that runs repeat. -rapid.seed on the command line overrides it.
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.checks", "2000")
+	_ = flag.Set("property.checks", "2000")
 	m.Run()
 }
 
@@ -32,13 +31,13 @@ func show(value any) string {
 }
 
 // objects draws from so few keys and values that two draws share much.
-func objects(depth int) *rapid.Generator[Object] {
-	values := rapid.SampledFrom([]any{nil, "", "x", int64(0), int64(1), 1.5, true})
+func objects(depth int) property.Generator[Object] {
+	values := property.SampledFrom([]any{nil, "", "x", int64(0), int64(1), 1.5, true})
 	if depth > 0 {
-		items := rapid.SampledFrom([]string{`{"type":"A"}`, `{"type":"A","n":1}`, `{"type":"B"}`, `{"n":null}`, `"x"`})
-		values = rapid.OneOf(values, objects(depth-1).AsAny(), rapid.SliceOfN(rapid.Map(items, parse), 0, 5).AsAny())
+		items := property.SampledFrom([]string{`{"type":"A"}`, `{"type":"A","n":1}`, `{"type":"B"}`, `{"n":null}`, `"x"`})
+		values = property.OneOf(values, objects(depth-1).AsAny(), property.SliceOfN(property.Map(items, parse), 0, 5).AsAny())
 	}
-	return rapid.MapOfN(rapid.SampledFrom([]string{"a", "b/~", "c"}), values, 0, 3)
+	return property.MapOf(property.SampledFrom([]string{"a", "b/~", "c"}), values, 3)
 }
 
 func TestEqualIsEqualityOfJSON(t *testing.T) {
@@ -48,7 +47,7 @@ func TestEqualIsEqualityOfJSON(t *testing.T) {
 	if Hash(1.0) != Hash(int64(1)) || Hash(nil) == Hash(Absent{}) {
 		t.Error("Hash must agree")
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		a, b := objects(2).Draw(t, "a"), objects(2).Draw(t, "b")
 		if same := show(a) == show(b); Equal(a, b) != same || (Hash(a) == Hash(b)) != same {
 			t.Fatalf("Equal or Hash disagrees with the text of %s and %s", show(a), show(b))

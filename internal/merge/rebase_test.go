@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"pgregory.net/rapid"
 
 	"github.com/statusguard/statusguard/internal/diff"
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/property"
 )
 
 // guard computes Ready and owns Own.
@@ -78,19 +78,19 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestWhatThePassDidNotChangeIsAlwaysTheirs(t *testing.T) {
-	statuses := rapid.Custom(func(t *rapid.T) Status {
+	statuses := property.Custom(func(t *property.T) Status {
 		var words []string
 		for _, key := range []string{"Own", "Their", "phase", "list"} {
-			if value := rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, key); value != "" {
+			if value := property.SampledFrom([]string{"", "a", "b"}).Draw(t, key); value != "" {
 				words = append(words, key+"="+value)
 			}
 		}
 		return status(strings.Join(words, " "))
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		in := Input{
 			Owner: guard{}, Base: statuses.Draw(t, "base"), Ours: statuses.Draw(t, "ours"), Theirs: statuses.Draw(t, "theirs"),
-			Copy: rapid.SampledFrom([]Copy{Untouched, Outdated, Older}).Draw(t, "copy"),
+			Copy: property.SampledFrom([]Copy{Untouched, Outdated, Older}).Draw(t, "copy"),
 		}
 		got := Rebase(in)
 		if got.Verdict == Superseded {

@@ -1,24 +1,16 @@
 package merge
 
 import (
-	"flag"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"pgregory.net/rapid"
 
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/property"
 )
-
-// The seed is fixed so that runs repeat. -rapid.seed on the command line overrides it.
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.checks", "1000")
-	m.Run()
-}
 
 // pick is the model: whoever changed a value wins it, and ours wins a tie.
 func pick(base, ours, theirs int) int {
@@ -30,9 +22,9 @@ func pick(base, ours, theirs int) int {
 
 // drawSides draws base, ours and theirs, and the merge that the model expects.
 // Zero stands for a missing value.
-func drawSides(t *rapid.T, size int) (sides [4][]int) {
+func drawSides(t *property.T, size int) (sides [4][]int) {
 	for range size {
-		values := rapid.SliceOfN(rapid.IntRange(0, 2), 3, 3).Draw(t, "values")
+		values := property.SliceOfN(property.IntRange(0, 2), 3, 3).Draw(t, "values")
 		for i, value := range append(values, pick(values[0], values[1], values[2])) {
 			sides[i] = append(sides[i], value)
 		}
@@ -70,7 +62,7 @@ func TestFieldsMergeKeyByKeyAndTheirListStands(t *testing.T) {
 		}
 		return m
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		sides := drawSides(t, len(paths))
 		theirs := build(sides[2])
 		merged, contested := mergeValues("status", []any{build(sides[0])}, build(sides[1]), theirs)
@@ -94,10 +86,10 @@ func TestFieldsMergeKeyByKeyAndTheirListStands(t *testing.T) {
 }
 
 func TestConditionsMergeByTypeInTheStoredOrder(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		var lists [4][]metav1.Condition
 		for i, values := range drawSides(t, 4) {
-			for _, n := range rapid.Permutation([]int{0, 1, 2, 3}).Draw(t, "order") {
+			for _, n := range property.Permutation([]int{0, 1, 2, 3}).Draw(t, "order") {
 				if values[n] != 0 {
 					lists[i] = append(lists[i], metav1.Condition{Type: string(rune('A' + n)), ObservedGeneration: int64(values[n])})
 				}

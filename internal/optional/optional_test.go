@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/utils/ptr"
 
 	"github.com/statusguard/statusguard/internal/optional"
 )
@@ -18,7 +19,7 @@ type options struct {
 }
 
 func TestMerge(t *testing.T) {
-	full := options{Flag: true, Count: new(3), Pair: pair{"a", "b"}, Names: []string{"x"}}
+	full := options{Flag: true, Count: ptr.To(3), Pair: pair{"a", "b"}, Names: []string{"x"}}
 	for name, c := range map[string]struct {
 		given []options
 		want  options
@@ -26,8 +27,8 @@ func TestMerge(t *testing.T) {
 		"none":                       {nil, options{}},
 		"one":                        {[]options{full}, full},
 		"unset fields erase nothing": {[]options{full, {}}, full},
-		"different fields add up":    {[]options{{Flag: true}, {Count: new(3)}}, options{Flag: true, Count: new(3)}},
-		"a pointer to zero is set":   {[]options{{Count: new(3)}, {Count: new(0)}}, options{Count: new(0)}},
+		"different fields add up":    {[]options{{Flag: true}, {Count: ptr.To(3)}}, options{Flag: true, Count: ptr.To(3)}},
+		"a pointer to zero is set":   {[]options{{Count: ptr.To(3)}, {Count: ptr.To(0)}}, options{Count: ptr.To(0)}},
 		"a struct is one value":      {[]options{{Pair: pair{A: "a"}}, {Pair: pair{B: "b"}}}, options{Pair: pair{B: "b"}}},
 		"lists are joined":           {[]options{{Names: []string{"x"}}, {Names: []string{"y"}}}, options{Names: []string{"x", "y"}}},
 	} {

@@ -45,7 +45,7 @@ func TestExportedAPIIsTheRecordedOne(t *testing.T) {
 }
 
 func loadAPI(t *testing.T) (public []*types.Package) {
-	loaded, err := packages.Load(&packages.Config{Context: t.Context(), Dir: root, Mode: packages.NeedName | packages.NeedTypes}, "./...")
+	loaded, err := packages.Load(&packages.Config{Context: t.Context(), Dir: root, Mode: packages.NeedName | packages.NeedTypes}, everything...)
 	if err != nil || packages.PrintErrors(loaded) > 0 {
 		t.Fatalf("loading the library: %v", err)
 	}

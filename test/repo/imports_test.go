@@ -14,6 +14,9 @@ const (
 	library = "github.com/statusguard/statusguard"
 )
 
+// everything matches each package of the library. No wildcard matches the folder that go.mod ignores.
+var everything = []string{"./...", "./conditions/capi"}
+
 func goTool(t *testing.T, args ...string) []string {
 	t.Helper()
 	var stderr strings.Builder
@@ -48,7 +51,7 @@ func TestDependenciesPointOneWay(t *testing.T) {
 		name, _, _ := strings.Cut(strings.TrimPrefix(path, library+"/"), "/")
 		return name
 	}
-	for _, line := range goTool(t, "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
+	for _, line := range goTool(t, append([]string{"list", "-f", `{{.ImportPath}} {{join .Imports " "}}`}, everything...)...) {
 		imports := strings.Fields(line)
 		from := top(imports[0])
 		for _, imported := range imports[1:] {

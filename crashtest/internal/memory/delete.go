@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
@@ -32,7 +33,7 @@ func (s *Server) delete(k *kind, r store.Request, old *store.Object) (store.Resu
 		}
 	}
 	s.storage.tracker.amend = func(u *unstructured.Unstructured) {
-		u.SetDeletionGracePeriodSeconds(new(int64(0)))
+		u.SetDeletionGracePeriodSeconds(ptr.To(int64(0)))
 		if generation := u.GetGeneration(); generation > 0 {
 			u.SetGeneration(generation + 1)
 		}
@@ -51,7 +52,7 @@ func finalizersFor(k *kind, policy *metav1.DeletionPropagation, old *store.Objec
 		if !orphans || slices.Contains(finalizers, metav1.FinalizerDeleteDependents) {
 			return finalizers
 		}
-		policy = new(metav1.DeletePropagationOrphan)
+		policy = ptr.To(metav1.DeletePropagationOrphan)
 	}
 	want := map[metav1.DeletionPropagation]string{
 		metav1.DeletePropagationOrphan:     metav1.FinalizerOrphanDependents,

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
@@ -53,8 +54,8 @@ func (s *Server) removeAll(records map[store.Key]*record) error {
 func (s *Server) remove(key store.Key, rec *record) error {
 	r := store.Request{Verb: store.Delete, GVK: rec.gvk, Namespace: key.Namespace, Name: key.Name, Delete: metav1.DeleteOptions{
 		Preconditions:      &metav1.Preconditions{UID: &rec.uid},
-		GracePeriodSeconds: new(int64(0)),
-		PropagationPolicy:  new(metav1.DeletePropagationBackground),
+		GracePeriodSeconds: ptr.To(int64(0)),
+		PropagationPolicy:  ptr.To(metav1.DeletePropagationBackground),
 	}}
 	reply, err := s.send(r)
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) || err == nil && reply.GetKind() == "Status" {

@@ -11,13 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"pgregory.net/rapid"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	upstream "sigs.k8s.io/cluster-api/util/conditions"
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/conditions/capi"
+	"github.com/statusguard/statusguard/internal/property"
 )
 
 const staleReady = "Condition Ready not yet reported for the current generation"
@@ -60,17 +60,17 @@ func asUnstructured(t failer, obj runtime.Object, kind string) *unstructured.Uns
 
 // drawMachine has each of the conditions A to D or not, all at generation 2
 // unless stale ones are wanted.
-func drawMachine(t *rapid.T, name string, stale bool) *clusterv1.Machine {
+func drawMachine(t *property.T, name string, stale bool) *clusterv1.Machine {
 	m := machine(name, "", "")
 	m.Generation = 2
-	if rapid.Bool().Draw(t, "control plane") {
+	if property.Bool().Draw(t, "control plane") {
 		m.Labels = map[string]string{clusterv1.MachineControlPlaneLabel: ""}
 	}
 	for _, conditionType := range []string{"A", "B", "C", "D"} {
 		c := metav1.Condition{Type: conditionType, Reason: "Because", ObservedGeneration: 2, LastTransitionTime: metav1.Unix(1, 0)}
-		c.Status = rapid.SampledFrom([]metav1.ConditionStatus{"True", "False", "Unknown", ""}).Draw(t, "status")
-		c.Message = rapid.SampledFrom([]string{"", "one", "two", "three", "* a\n* b", "x\ny"}).Draw(t, "message")
-		if stale && rapid.Bool().Draw(t, "stale") {
+		c.Status = property.SampledFrom([]metav1.ConditionStatus{"True", "False", "Unknown", ""}).Draw(t, "status")
+		c.Message = property.SampledFrom([]string{"", "one", "two", "three", "* a\n* b", "x\ny"}).Draw(t, "message")
+		if stale && property.Bool().Draw(t, "stale") {
 			c.ObservedGeneration = 1
 		}
 		if c.Status != "" {
@@ -80,8 +80,8 @@ func drawMachine(t *rapid.T, name string, stale bool) *clusterv1.Machine {
 	return m
 }
 
-func drawMachines(t *rapid.T, stale bool) []*clusterv1.Machine {
-	machines := make([]*clusterv1.Machine, rapid.IntRange(1, 9).Draw(t, "count"))
+func drawMachines(t *property.T, stale bool) []*clusterv1.Machine {
+	machines := make([]*clusterv1.Machine, property.IntRange(1, 9).Draw(t, "count"))
 	for i := range machines {
 		machines[i] = drawMachine(t, fmt.Sprint("m", i), stale)
 	}
@@ -93,8 +93,8 @@ func declared() conditions.Set {
 }
 
 func TestFreshInputsGiveClusterAPIsOwnAnswer(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		machines, negative := drawMachines(t, false), rapid.Bool().Draw(t, "negative")
+	property.Check(t, func(t *property.T) {
+		machines, negative := drawMachines(t, false), property.Bool().Draw(t, "negative")
 		var polarity upstream.NegativePolarityConditionTypes
 		if negative {
 			polarity = append(polarity, "A")
@@ -115,20 +115,20 @@ func TestFreshInputsGiveClusterAPIsOwnAnswer(t *testing.T) {
 			parent := &clusterv1.Cluster{}
 			capi.Mirror(parent, "Mirrored", objs[0], "A")
 			equal(t, content(mirror), content(upstream.Get(parent, "Mirrored")))
-			shuffled := rapid.Permutation(objs).Draw(t, "order")
+			shuffled := property.Permutation(objs).Draw(t, "order")
 			equal(t, content(aggregate), capi.Aggregate(shuffled, "A", capi.AggregateOptions{Negative: negative}))
 		}
 	})
 }
 
 func TestStatusAlwaysAgreesWithPackageConditionsAndInputsAreUntouched(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *property.T) {
 		machines := drawMachines(t, true)
 		before := machines[0].DeepCopy()
 		equal(t, declared().Summarize(machines[0]).Status, capi.Summarizer()(declared(), machines[0]).Status)
 
-		expect := rapid.IntRange(0, 10).Draw(t, "expect")
-		some := machines[:rapid.IntRange(0, len(machines)).Draw(t, "found")]
+		expect := property.IntRange(0, 10).Draw(t, "expect")
+		some := machines[:property.IntRange(0, len(machines)).Draw(t, "found")]
 		equal(t, conditions.All(some, "A", conditions.Expect(expect)).Status,
 			capi.Aggregate(some, "A", capi.AggregateOptions{Expected: new(int32(expect))}).Status)
 
