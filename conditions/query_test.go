@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/fields/shapes"
 )
 
 type (
@@ -127,7 +128,8 @@ func TestMarkMovesTheTimeOnlyWithTheStatus(t *testing.T) {
 
 func TestMarkPanicsWithTheCause(t *testing.T) {
 	for want, obj := range map[string]metav1.Object{
-		"nil object": (*Widget)(nil), "*v1.ConfigMap has no conditions": &corev1.ConfigMap{}, "v1.DeploymentCondition and can only be read": &appsv1.Deployment{},
+		"nil object": (*Widget)(nil), "*v1.ConfigMap has no conditions": &corev1.ConfigMap{},
+		"is of type bool: make it a string": &shapes.Kind[[]shapes.Boolean]{},
 	} {
 		func() {
 			defer func() {

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -15,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/fields/shapes"
 	"github.com/statusguard/statusguard/internal/sample"
 	"github.com/statusguard/statusguard/status"
 )
@@ -49,7 +49,7 @@ func TestNewGuardNamesTheCauseAndTheFix(t *testing.T) {
 	for want, err := range map[string]error{
 		"the client is nil: pass":             refusal(nil, options{}),
 		"has no conditions: add the field":    refusal(c, status.Options[*corev1.ConfigMap]{}),
-		"can only be read: to write them":     refusal(c, status.Options[*appsv1.Deployment]{}),
+		"is of type bool: make it a string":   refusal(c, status.Options[*shapes.Kind[[]shapes.Boolean]]{}),
 		"not a pointer to a struct: use":      refusal(c, status.Options[client.Object]{}),
 		"run controller-gen object again":     refusal(c, status.Options[*shallow]{}),
 		`are not stored under "status"`:       refusal(c, status.Options[*misplaced]{}),

@@ -11,7 +11,7 @@ import (
 
 // SameStatus reports whether a and b would store the same status.
 func (l *Layout) SameStatus(a, b metav1.Object) bool {
-	return l.State(a).Equal(l.State(b)) && l.SameFields(a, b)
+	return l.State(a).Equal(l.State(b)) && l.SameExtras(a, b) && l.SameFields(a, b)
 }
 
 // SameFields reports whether a and b would store the same status, leaving out
@@ -64,7 +64,7 @@ func identical(a, b reflect.Value) bool {
 // otherFields lists the fields under at, but for the guard's two.
 func (l *Layout) otherFields(typ reflect.Type, at path) (others []path) {
 	holds := func(field path) bool { return len(field) >= len(at) && slices.Equal(field[:len(at)], at) }
-	skipConditions := holds(l.conditions) && l.accessorsUseField()
+	skipConditions := holds(l.conditions) && l.inField
 	switch {
 	case slices.Equal(at, l.observed), slices.Equal(at, l.conditions) && skipConditions:
 		return nil
@@ -77,17 +77,4 @@ func (l *Layout) otherFields(typ reflect.Type, at path) (others []path) {
 		}
 	}
 	return others
-}
-
-// accessorsUseField is false for a type whose accessors lead to another list
-// than status.conditions, which is then a field like any other.
-func (l *Layout) accessorsUseField() (same bool) {
-	if l.Writable() != nil {
-		return false
-	}
-	defer func() { _ = recover() }() // Storable reports accessors that panic
-	obj := l.New()
-	l.SetConditions(obj, make([]metav1.Condition, 1))
-	list := l.conditions.read(reflect.ValueOf(obj))
-	return list.IsValid() && list.Len() == 1
 }

@@ -20,22 +20,35 @@ func (l *Layout) Conditions(obj metav1.Object) []metav1.Condition {
 	case !list.IsValid():
 		return nil
 	case l.foreign != nil:
-		return l.foreign.convert(list)
+		return l.foreign.convert(entries(list))
 	case !list.CanAddr():
 		return list.Convert(reflect.TypeFor[[]metav1.Condition]()).Interface().([]metav1.Condition)
 	}
 	return *conditionsPointer(list)
 }
 
-// SetConditions replaces obj's conditions. The type must be Writable.
+// SetConditions replaces obj's conditions. The type must be Writable. An entry
+// keeps the keys that metav1.Condition lacks, and nil entries are dropped.
 func (l *Layout) SetConditions(obj metav1.Object, list []metav1.Condition) {
 	switch {
+	case l.foreign != nil && l.getter:
+		l.setConverted(obj, list)
+	case l.foreign != nil:
+		l.setForeign(obj, list)
 	case l.accessors:
 		obj.(accessors).SetConditions(list)
 	case l.unstructured:
 		setUnstructuredConditions(obj, list)
 	default:
 		*conditionsPointer(l.conditions.reach(reflect.ValueOf(obj))) = list
+	}
+}
+
+func (l *Layout) setForeign(obj metav1.Object, list []metav1.Condition) {
+	if l.accessors {
+		obj.(accessors).SetConditions(list)
+	} else {
+		l.foreign.setList(l.conditions.reach(reflect.ValueOf(obj)), list)
 	}
 }
 

@@ -22,7 +22,11 @@ func (l *Layout) EncodeFields(obj metav1.Object) (map[string]any, error) {
 		l.SetConditions(obj, nil)
 	}
 	l.SetObserved(obj, 0)
-	return l.encode(obj)
+	encoded, err := l.encode(obj)
+	if l.inField {
+		delete(encoded, conditionsKey) // which is an empty list if it is required
+	}
+	return encoded, err
 }
 
 func (l *Layout) encode(snapshot metav1.Object) (map[string]any, error) {

@@ -27,8 +27,8 @@ func (s State) Equal(other State) bool {
 	return true
 }
 
-// State returns obj's state. The conditions may be obj's own. Those that can
-// only be read count among the other fields.
+// State returns obj's state. The conditions may be obj's own. Those that
+// cannot be written count among the other fields.
 func (l *Layout) State(obj metav1.Object) State {
 	if !l.holdsConditions() {
 		return State{Observed: l.Observed(obj)}

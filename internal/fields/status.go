@@ -1,8 +1,6 @@
 package fields
 
 import (
-	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 
@@ -83,40 +81,4 @@ func (l *Layout) Unshare(obj metav1.Object) metav1.Object {
 
 func (l *Layout) statusPointer(obj metav1.Object) any {
 	return allocate(l.status.reach(reflect.ValueOf(obj))).Addr().Interface()
-}
-
-// Storable returns why conditions set on the type would not reach its status
-// on the server, or nil if they would.
-func (l *Layout) Storable() (err error) {
-	if err := l.Writable(); err != nil {
-		return err
-	}
-	if !l.HasStatus() {
-		return fmt.Errorf("%s has no field with the JSON name \"status\": keep its conditions in one", l.typ)
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("setting or copying the conditions of an empty %s panics (%v): make its methods handle a nil status", l.typ, r)
-		}
-	}()
-	obj := l.New()
-	if len(l.Conditions(obj)) > 0 {
-		return fmt.Errorf("an empty %s has conditions: GetConditions must return the stored ones", l.typ)
-	}
-	l.SetConditions(obj, []metav1.Condition{{Type: "Probe"}})
-	encoded, err := l.Encode(obj)
-	if err != nil {
-		return err
-	}
-	decoded := l.New()
-	if err := l.Decode(decoded, encoded); err != nil {
-		return err
-	}
-	if Find(l.Conditions(decoded), "Probe") == nil {
-		return fmt.Errorf("conditions set on %s are not stored under \"status\": give SetConditions a pointer receiver, the field a JSON name, and regenerate the deep copy", l.typ)
-	}
-	if !l.unstructured && &l.Conditions(obj)[0] == &l.Conditions(l.Snapshot(obj))[0] {
-		return errors.New("the deep copy of " + l.typ.String() + " shares its conditions with the original: run controller-gen object again")
-	}
-	return nil
 }

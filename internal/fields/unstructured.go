@@ -31,11 +31,23 @@ func ensureUnstructuredStatus(obj metav1.Object) map[string]any {
 	return unstructuredStatus(obj)
 }
 
+// unstructuredEntries returns the conditions that are objects.
+func unstructuredEntries(obj metav1.Object) []map[string]any {
+	items, _ := unstructuredStatus(obj)[conditionsKey].([]any)
+	list := make([]map[string]any, 0, len(items))
+	for _, item := range items {
+		if entry, ok := item.(map[string]any); ok {
+			list = append(list, entry)
+		}
+	}
+	return list
+}
+
 func unstructuredConditions(obj metav1.Object) []metav1.Condition {
-	entries, _ := unstructuredStatus(obj)[conditionsKey].([]any)
-	list := make([]metav1.Condition, 0, len(entries))
-	for _, entry := range entries {
-		if entry, ok := entry.(map[string]any); ok {
+	items, _ := unstructuredStatus(obj)[conditionsKey].([]any)
+	list := make([]metav1.Condition, 0, len(items))
+	for _, item := range items {
+		if entry, ok := item.(map[string]any); ok {
 			list = append(list, parseCondition(entry))
 		}
 	}
@@ -50,7 +62,7 @@ func parseCondition(entry map[string]any) metav1.Condition {
 		Message:            text(entry["message"]),
 		ObservedGeneration: integer(entry[observedKey]),
 	}
-	c.LastTransitionTime.Time, _ = time.Parse(time.RFC3339, text(entry["lastTransitionTime"])) // zero if unreadable
+	c.LastTransitionTime.Time, _ = time.Parse(time.RFC3339, text(entry[timeKey])) // zero if unreadable
 	return c
 }
 
@@ -59,33 +71,28 @@ func setUnstructuredConditions(obj metav1.Object, list []metav1.Condition) {
 		delete(unstructuredStatus(obj), conditionsKey)
 		return
 	}
-	status := ensureUnstructuredStatus(obj)
-	old, _ := status[conditionsKey].([]any)
-	entries := make([]any, len(list))
-	for i := range list {
-		entries[i] = conditionEntry(old, &list[i])
-	}
-	status[conditionsKey] = entries
-}
-
-// conditionEntry builds on the old entry of the same type, so that keys which
-// metav1.Condition lacks survive.
-func conditionEntry(old []any, c *metav1.Condition) map[string]any {
-	var before map[string]any
-	for _, entry := range old {
-		if entry, ok := entry.(map[string]any); ok && entry["type"] == c.Type {
-			before = entry
-			break
+	old, parsed, items := unstructuredEntries(obj), unstructuredConditions(obj), make([]any, len(list))
+	for i, from := range pair(list, parsed) {
+		switch {
+		case from < 0:
+			items[i] = conditionEntry(nil, &list[i])
+		case Same(&parsed[from], &list[i]):
+			items[i] = old[from]
+		default:
+			items[i] = conditionEntry(old[from], &list[i])
 		}
 	}
-	if parsed := parseCondition(before); before != nil && Same(&parsed, c) {
-		return before
-	}
+	ensureUnstructuredStatus(obj)[conditionsKey] = items
+}
+
+// conditionEntry builds on the old entry, so that keys which metav1.Condition
+// lacks survive.
+func conditionEntry(before map[string]any, c *metav1.Condition) map[string]any {
 	entry := make(map[string]any, 6)
 	maps.Copy(entry, before)
 	entry["type"], entry["status"] = c.Type, string(c.Status)
 	entry["reason"], entry["message"] = c.Reason, c.Message
-	entry["lastTransitionTime"] = c.LastTransitionTime.UTC().Format(time.RFC3339)
+	entry[timeKey] = c.LastTransitionTime.UTC().Format(time.RFC3339)
 	if entry[observedKey] = c.ObservedGeneration; c.ObservedGeneration == 0 {
 		delete(entry, observedKey)
 	}

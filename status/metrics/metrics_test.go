@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/fields/shapes"
 	"github.com/statusguard/statusguard/status"
 	"github.com/statusguard/statusguard/status/metrics"
 )
@@ -167,7 +167,7 @@ func TestKindsShareARegistryAndMisuseIsNamed(t *testing.T) {
 		"cluster is nil":     register(f.registry, nil, object("Gadget"), ready()),
 		"kind is nil":        register(f.registry, f, nil, ready()),
 		"set its kind":       register(f.registry, f, object(""), ready()),
-		"can only be read":   register(f.registry, f, &appsv1.Deployment{}, ready()),
+		"make it a string":   register(f.registry, f, &shapes.Kind[[]shapes.Boolean]{}, ready()),
 		"no conditions":      register(f.registry, f, object("Gadget"), metrics.Options{}),
 		"rising order":       register(f.registry, f, object("Gadget"), metrics.Options{Conditions: ready().Conditions, Buckets: []float64{2, 1}}),
 	} {
