@@ -8,18 +8,22 @@ import (
 
 // NeedsBaseline reports whether anything must be stored before the body runs.
 func (in *Input) NeedsBaseline() bool {
-	// A set of negative conditions has none to miss, but a new object is still in progress.
-	unseen := in.Kstatus && !in.NoObserved && in.Stored.Observed <= 0 && in.Generation > 0 && len(in.Stored.Conditions) == 0
-	return (unseen || in.missing() != nil) && in.Latest.GetDeletionTimestamp() == nil
+	return (in.lacksConditions() || in.needsReset()) && in.Latest.GetDeletionTimestamp() == nil
 }
 
-// missing returns which of the summary and the positive inputs are not stored.
+func (in *Input) lacksConditions() bool {
+	// A set of negative conditions has none to miss, but a new object is still in progress.
+	inProgress := in.Kstatus && in.OwnsObserved() && !in.NoObserved && in.Stored.Observed <= 0 && in.Generation > 0
+	return len(in.Stored.Conditions) == 0 && (inProgress || in.AlwaysPresent != nil) || in.missing() != nil
+}
+
+// missing returns which of the summary and the guard's positive inputs are not stored.
 func (in *Input) missing() (types []string) {
 	if in.Summary != "" && fields.Find(in.Stored.Conditions, in.Summary) == nil {
 		types = append(types, in.Summary)
 	}
 	for _, member := range in.Members {
-		if member.Healthy == metav1.ConditionTrue && fields.Find(in.Stored.Conditions, member.Type) == nil {
+		if member.Healthy == metav1.ConditionTrue && fields.Find(in.Stored.Conditions, member.Type) == nil && in.Role(member.Type) == Declared {
 			types = append(types, member.Type)
 		}
 	}
@@ -38,12 +42,20 @@ func (d *Decider) baseline() fields.State {
 			d.next = append(d.next, c)
 		}
 	}
-	for _, conditionType := range in.missing() {
-		d.put(conditionType, in.Set.Baseline())
+	for _, conditionType := range append(in.missing(), in.AlwaysPresent...) {
+		if fields.Find(d.next, conditionType) == nil {
+			d.put(conditionType, in.Set.Baseline())
+		}
 	}
-	if in.Kstatus && !d.isTrue(ConditionStalled) && !d.isTrue(ConditionReconciling) {
+	observed := stored.Observed
+	if in.needsReset() {
+		observed = d.reset()
+	}
+	unfinished := in.lacksConditions() || !d.isTrue(in.Summary)
+	if in.Kstatus && unfinished && !d.isTrue(ConditionStalled) && !d.isTrue(ConditionReconciling) {
 		d.put(ConditionReconciling, asTrue(in.Set.Baseline()))
 	}
-	d.setTransitionTimes()
-	return fields.State{Conditions: d.next, Observed: stored.Observed}
+	d.dropUnwanted()
+	in.setTransitionTimes(d.next)
+	return fields.State{Conditions: d.next, Observed: observed}
 }

@@ -17,7 +17,14 @@ type Input struct {
 	Owner
 	Stored fields.State
 	// Edits are the conditions as the body has left them.
-	Edits   []metav1.Condition
+	Edits []metav1.Condition
+	// EditedObserved is the top-level observedGeneration as the body has left it.
+	EditedObserved int64
+	// Unproven are the inputs, of a type with no stamps, that no pass is known to
+	// have set for this generation.
+	Unproven []string
+	// Refused are condition types that the schema does not allow.
+	Refused []string
 	Outcome Outcome
 	// Generation is the one that the pass began with, and Latest has the newest
 	// metadata that it has seen.
@@ -39,14 +46,19 @@ type Decision struct {
 	// DryRunFirst is set if the status would be false should the server keep only part
 	// of it, and there is cause to think that it might.
 	DryRunFirst bool
+	// Expired is set if an input was made Unknown for want of a stamp.
+	Expired bool
+	// Panic is that of Rules.Summarize, whose wording was then not used.
+	Panic error
 }
 
 // Decider makes one decision at a time, and reuses its memory for the next.
 // The zero value is ready for use.
 type Decider struct {
-	in   Input
-	next []metav1.Condition
-	view view
+	in    Input
+	next  []metav1.Condition
+	view  view
+	panic error
 }
 
 // Decide returns the next status, whose conditions are valid until d's next use.
@@ -59,24 +71,47 @@ func (d *Decider) Decide(in Input) Decision {
 	effects := effectsOf[in.Outcome.Ending]
 	observed := d.observed(effects)
 	d.acceptEdits()
-	needsStamps := observed == in.Generation && d.expireInputs()
+	d.fillAlwaysPresent(effects)
+	var needsStamps, expired bool
+	if observed == in.Generation {
+		needsStamps, expired = d.expireInputs()
+	}
 	inputs := d.summarize(d.next)
-	d.record(effects, inputs)
-	d.setTransitionTimes()
+	d.record(effects, inputs, observed)
+	d.dropUnwanted()
+	in.setTransitionTimes(d.next)
 
 	storedSummary := fields.Find(in.Stored.Conditions, in.Summary)
 	recovers := storedSummary != nil && storedSummary.Reason == ReasonStatusRejected && d.isTrue(in.Summary)
-	return Decision{fields.State{Conditions: d.next, Observed: observed}, inputs.Status == metav1.ConditionTrue, needsStamps || recovers}
+	return Decision{
+		State:   fields.State{Conditions: d.next, Observed: observed},
+		Healthy: inputs.Status == metav1.ConditionTrue, DryRunFirst: needsStamps || recovers, Expired: expired, Panic: d.panic,
+	}
+}
+
+// dropUnwanted removes the retired conditions, and those that the guard adds of
+// its own accord if the schema refuses them.
+func (d *Decider) dropUnwanted() {
+	for _, conditionType := range d.in.Retired {
+		d.remove(conditionType)
+	}
+	for _, conditionType := range d.in.Refused {
+		if d.in.Computes(conditionType) && conditionType != d.in.Summary {
+			d.remove(conditionType)
+		}
+	}
 }
 
 // forget keeps a pooled Decider from holding on to an object.
-func (d *Decider) forget() { d.in, d.view = Input{}, view{} }
+func (d *Decider) forget() { d.in, d.view, d.panic = Input{}, view{}, nil }
 
 func (d *Decider) observed(effects effects) int64 {
 	switch stored := d.in.Stored.Observed; {
 	case !d.in.Primary || d.in.NoObserved:
 		return stored
-	case effects.advances:
+	case d.in.Observed == SetByBody && d.in.EditedObserved != stored:
+		return min(d.in.EditedObserved, d.in.Generation)
+	case d.in.Observed == WhenFinished && effects.finishes, d.in.Observed == OnEveryPass && d.in.Outcome.EndsPass():
 		return d.in.Generation
 	case d.fromBackup(stored):
 		return 0
@@ -91,18 +126,18 @@ func (d *Decider) fromBackup(stamp int64) bool {
 
 // setTransitionTimes compares with what is stored, not with what was in memory,
 // so a condition that flips and flips back within a pass keeps its time.
-func (d *Decider) setTransitionTimes() {
+func (in *Input) setTransitionTimes(list []metav1.Condition) {
 	var now metav1.Time
-	for i := range d.next {
-		next := &d.next[i]
-		stored := fields.Find(d.in.Stored.Conditions, next.Type)
+	for i := range list {
+		next := &list[i]
+		stored := fields.Find(in.Stored.Conditions, next.Type)
 		switch {
 		case stored != nil && stored.Status == next.Status && !stored.LastTransitionTime.IsZero():
 			next.LastTransitionTime = stored.LastTransitionTime
-		case fields.Same(stored, next) && !d.in.Owns(next.Type):
+		case fields.Same(stored, next) && !in.Owns(next.Type):
 		default:
 			if now.IsZero() {
-				now.Time = d.in.Now().Truncate(time.Second)
+				now.Time = in.Now().Truncate(time.Second)
 			}
 			next.LastTransitionTime = now
 		}

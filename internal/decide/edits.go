@@ -15,6 +15,9 @@ import (
 func (d *Decider) acceptEdits() {
 	in := &d.in
 	editOf := func(conditionType string) *metav1.Condition {
+		if in.Outcome.Ending == Tolerated && !slices.Contains(in.Claims, conditionType) {
+			return fields.Find(in.Stored.Conditions, conditionType) // bodies mark an input False for any error
+		}
 		return fields.Edit(in.Edits, in.Stored.Conditions, conditionType)
 	}
 	d.next = d.next[:0]
@@ -38,7 +41,7 @@ func (d *Decider) acceptEdits() {
 	}
 	for i := range in.Edits {
 		name := in.Edits[i].Type
-		if fields.Find(d.next, name) != nil {
+		if fields.Find(d.next, name) != nil || editOf(name) == nil {
 			continue
 		}
 		switch role := in.Role(name); {
@@ -52,22 +55,35 @@ func (d *Decider) acceptEdits() {
 	if edit := editOf(ConditionPaused); in.Primary && edit != nil && edit.Status == metav1.ConditionFalse {
 		d.put(ConditionPaused, verdictOf(edit))
 	}
+	d.backdateUnproven()
 }
 
 // accept adds an edit in a form that the server takes, with a stamp that is
 // neither ahead of the pass nor behind the stored one.
 func (d *Decider) accept(edit, stored *metav1.Condition, role Role) {
+	if role == Unstamped {
+		d.acceptUnstamped(*edit, stored)
+		return
+	}
 	d.next = append(d.next, *edit)
 	if fields.Same(edit, stored) && (role != Declared || edit.ObservedGeneration == d.in.Generation) {
 		return // as the server has taken it before
 	}
 	edit = &d.next[len(d.next)-1]
-	valid.Condition(edit)
+	d.in.repair(edit)
 	if edit.ObservedGeneration <= 0 || edit.ObservedGeneration > d.in.Generation {
 		edit.ObservedGeneration = d.in.Generation
 	}
 	if stored != nil && stored.ObservedGeneration <= d.in.Generation {
 		edit.ObservedGeneration = max(edit.ObservedGeneration, stored.ObservedGeneration)
+	}
+}
+
+// repair makes c valid, for a type that may do without a reason.
+func (r *Rules) repair(c *metav1.Condition) {
+	blank := c.Reason == "" && r.OptionalReason
+	if valid.Condition(c); blank {
+		c.Reason = ""
 	}
 }
 

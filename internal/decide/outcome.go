@@ -14,6 +14,8 @@ const (
 	Paused
 	// Interrupted is a pass that was cut short by a conflict or a shutdown.
 	Interrupted
+	// Tolerated is a failure that is not shown yet.
+	Tolerated
 	Succeeded
 	Waiting
 	Failed
@@ -29,6 +31,9 @@ type Outcome struct {
 
 // Failure reports whether the pass failed.
 func (o Outcome) Failure() bool { return effectsOf[o.Ending].failure == set }
+
+// EndsPass is false for the writes before and during the body.
+func (o Outcome) EndsPass() bool { return o.Ending >= Paused }
 
 // source says where the next summary comes from.
 type source int
@@ -53,8 +58,8 @@ const (
 type effects struct {
 	summary                  source
 	failure, paused, stalled action
-	// advances moves the top-level observedGeneration to the pass's.
-	advances bool
+	// finishes is set if there is nothing more to do for this generation.
+	finishes bool
 }
 
 // effectsOf is how each ending moves the conditions that the guard computes.
@@ -66,6 +71,7 @@ var effectsOf = [...]effects{
 	Working:     {lowerOnly, leave, unset, leave, false},
 	Paused:      {lowerOnly, leave, set, leave, false},
 	Interrupted: {lowerOnly, leave, leave, leave, false},
+	Tolerated:   {lowerOnly, leave, unset, leave, false},
 	Succeeded:   {fromInputs, unset, unset, unset, true},
 	Waiting:     {fromCause, unset, unset, unset, false},
 	Failed:      {fromCause, set, unset, unset, false},

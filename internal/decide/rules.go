@@ -20,6 +20,7 @@ const (
 	ReasonStatusRejected = "StatusRejected"
 	ReasonProgressing    = "Progressing"
 	ReasonDeleting       = "Deleting"
+	ReasonAsExpected     = "AsExpected"
 )
 
 // Rules are a guard's options, as far as they bear on what is stored.
@@ -30,11 +31,28 @@ type Rules struct {
 	Members []conditions.Member
 	// Failure is the type of the failure condition, or "".
 	Failure string
+	// FailureReasons are those that it may have besides ReasonFailed.
+	FailureReasons []string
+	// AlwaysPresent, Unstamped and Retired are condition types.
+	AlwaysPresent, Unstamped, Retired []string
+	Observed                          ObservedPolicy
 	// Summarize, if set, words the summary.
 	Summarize func(conditions.Set, metav1.Object) conditions.Verdict
 
 	KeepSummary, Primary, Kstatus bool
+	// OptionalReason is set for a condition type that omits an empty reason.
+	OptionalReason bool
 }
+
+// ObservedPolicy says when the top-level observedGeneration advances.
+type ObservedPolicy int
+
+// The values of [ObservedPolicy].
+const (
+	WhenFinished ObservedPolicy = iota
+	OnEveryPass
+	SetByBody
+)
 
 // Member returns the declaration of a condition, or nil.
 func (r *Rules) Member(conditionType string) *conditions.Member {
@@ -49,7 +67,23 @@ func (r *Rules) Member(conditionType string) *conditions.Member {
 // IsFailure recognises the failure condition as the guard sets it. The reason
 // is the only sign that outlives the process.
 func (r *Rules) IsFailure(c *metav1.Condition) bool {
-	return c != nil && r.Failure != "" && c.Type == r.Failure && c.Status == metav1.ConditionTrue && c.Reason == ReasonFailed
+	return c != nil && r.Failure != "" && c.Type == r.Failure && c.Status == metav1.ConditionTrue && c.Reason == r.FailureReason(c.Reason)
+}
+
+// FailureShownBy returns the condition that a failure must change, or "".
+func (r *Rules) FailureShownBy() string {
+	if r.KeepSummary || r.Summary == "" {
+		return r.Failure
+	}
+	return r.Summary
+}
+
+// FailureReason returns the failure condition's reason for a pass's own.
+func (r *Rules) FailureReason(reason string) string {
+	if slices.Contains(r.FailureReasons, reason) {
+		return reason
+	}
+	return ReasonFailed
 }
 
 // Role says who sets a condition.
@@ -59,6 +93,10 @@ type Role int
 const (
 	// Foreign conditions are stored as they are, whatever the body does.
 	Foreign Role = iota
+	// Retired conditions are removed, whatever the body does.
+	Retired
+	// Unstamped conditions are members of the set that another party writes.
+	Unstamped
 	// Shared conditions are undeclared. The body's edits are stored, but other
 	// writers may set them too.
 	Shared
@@ -79,6 +117,10 @@ type Owner struct {
 // Role says who sets a condition.
 func (o *Owner) Role(conditionType string) Role {
 	switch {
+	case slices.Contains(o.Retired, conditionType):
+		return Retired
+	case slices.Contains(o.Unstamped, conditionType):
+		return Unstamped
 	case conditionType == o.Summary && o.Summary != "",
 		conditionType == ConditionPaused && o.Primary,
 		(conditionType == ConditionReconciling || conditionType == ConditionStalled) && o.Kstatus:
@@ -100,4 +142,4 @@ func (o *Owner) Owns(conditionType string) bool { return o.Role(conditionType) >
 func (o *Owner) Computes(conditionType string) bool { return o.Role(conditionType) == Computed }
 
 // OwnsObserved reports whether the guard keeps the top-level observedGeneration.
-func (o *Owner) OwnsObserved() bool { return o.Primary }
+func (o *Owner) OwnsObserved() bool { return o.Primary && o.Observed != SetByBody }

@@ -19,9 +19,9 @@ const (
 // best first. The last is no longer than the entry that it replaces. There are
 // none if no entry can show the failure, or one shows it already.
 func Smallest(in Input) []metav1.Condition {
-	conditionType, bad, reason := in.Summary, metav1.ConditionFalse, valid.Reason(in.Outcome.Reason)
-	if in.KeepSummary || in.Summary == "" {
-		conditionType, bad, reason = in.Failure, metav1.ConditionTrue, ReasonFailed
+	conditionType, bad, reason := in.FailureShownBy(), metav1.ConditionFalse, valid.Reason(in.Outcome.Reason)
+	if conditionType == in.Failure {
+		bad, reason = metav1.ConditionTrue, in.FailureReason(reason)
 	}
 	stored := fields.Find(in.Stored.Conditions, conditionType)
 	if conditionType == "" || stored == nil {

@@ -26,6 +26,10 @@ func (in *Input) StampInputs(state fields.State, selected func(*metav1.Condition
 		}
 		stamp := freshness.Of(c, state.Observed)
 		switch {
+		case in.Role(c.Type) == Unstamped && c.ObservedGeneration != 0:
+			continue
+		case in.Role(c.Type) == Unstamped:
+			c.ObservedGeneration = in.Generation // or the baseline would have reset it
 		case stamp < 0 || stamp.Ahead(in.Generation):
 			// No stamp could keep this stale for good.
 			expire(c, in.Generation, fmt.Sprintf("last reported for generation %d, which this object has not had", stamp))
@@ -43,6 +47,23 @@ func (in *Input) StampInputs(state fields.State, selected func(*metav1.Condition
 	return changed
 }
 
+// StoredInputsAreCurrent is for a type with no stamps. It reports whether the
+// stored inputs count for this generation even if the body does not set them.
+func (in *Input) StoredInputsAreCurrent() bool {
+	stamp := freshness.Stamp(max(in.Stored.Observed, 0))
+	return stamp.Proves(in.Generation) || stamp == 0 && !in.unfinished()
+}
+
+// backdateUnproven gives the unproven inputs a stamp that no generation has.
+// Their type does not store it.
+func (d *Decider) backdateUnproven() {
+	for _, conditionType := range d.in.Unproven {
+		if c := fields.Find(d.next, conditionType); c != nil {
+			c.ObservedGeneration = -1
+		}
+	}
+}
+
 // unfinished reports whether the guard has been at work on the object without
 // reaching its first top-level generation. Then an input with no stamp may be
 // from any spec so far. Any other such input is from before the guard, and is
@@ -54,20 +75,24 @@ func (in *Input) unfinished() bool {
 
 // expireInputs is for a write with the current top-level generation, which
 // readers take for the stamp of every condition that has none. Where stamps are
-// not stored, it makes the stale inputs Unknown. It reports whether any input
+// not stored, it makes the stale inputs Unknown. It also reports whether any
 // stays stale only if the server keeps a stamp, when none shows that it does.
-func (d *Decider) expireInputs() (needsStamps bool) {
+func (d *Decider) expireInputs() (needsStamps, expired bool) {
 	for i := range d.next {
 		switch c := &d.next[i]; {
 		case freshness.Of(c, 0).Holds(d.in.Generation) || d.in.Role(c.Type) != Declared:
+		case d.in.IsFailure(c): // it is no input, and once Unknown it would never be removed
 		case d.in.NoStamps:
-			expire(c, d.in.Generation, "last reported for an earlier generation")
+			expired = expired || c.Status != metav1.ConditionUnknown
+			expire(c, d.in.Generation, earlierGeneration)
 		default:
 			needsStamps = !storesStamps(d.in.Stored.Conditions)
 		}
 	}
-	return needsStamps
+	return needsStamps, expired
 }
+
+const earlierGeneration = "last reported for an earlier generation"
 
 func expire(c *metav1.Condition, generation int64, message string) {
 	c.Status, c.Reason, c.Message, c.ObservedGeneration = metav1.ConditionUnknown, string(conditions.Stale), message, generation

@@ -8,8 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/caught"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/freshness"
+	"github.com/statusguard/statusguard/internal/valid"
 )
 
 // view shows a list of conditions as an object of the pass's generation.
@@ -22,33 +24,39 @@ type view struct {
 func (v *view) GetGeneration() int64              { return v.generation }
 func (v *view) GetConditions() []metav1.Condition { return v.conditions }
 
-// summarize adds up the inputs in list, without the guard's own failure mark.
+// summarize adds up the inputs in list, without those that the guard itself has set.
 func (d *Decider) summarize(list []metav1.Condition) conditions.Verdict {
 	in := &d.in
-	if in.IsFailure(fields.Find(list, in.Failure)) {
-		list = slices.DeleteFunc(slices.Clone(list), func(c metav1.Condition) bool { return c.Type == in.Failure })
+	if in.Failure != "" || in.AlwaysPresent != nil {
+		if guards := func(c metav1.Condition) bool { return in.IsFailure(&c) || in.isPlaceholder(&c) }; slices.ContainsFunc(list, guards) {
+			list = slices.DeleteFunc(slices.Clone(list), guards)
+		}
 	}
 	d.view = view{in.Latest, in.Generation, list}
 	verdict := in.Set.Summarize(&d.view)
-	if in.Summarize != nil {
-		if custom := in.Summarize(in.Set, &d.view); rank(custom.Status) <= rank(verdict.Status) {
-			return custom
-		}
+	if in.Summarize == nil {
+		return verdict
+	}
+	var custom conditions.Verdict
+	if err := caught.Panic(func() { custom = in.Summarize(in.Set, &d.view) }); err != nil {
+		d.panic = err
+	} else if rank(custom.Status) <= rank(verdict.Status) {
+		return custom
 	}
 	return verdict
 }
 
 // record applies an ending's effects, given what the inputs add up to.
-func (d *Decider) record(effects effects, inputs conditions.Verdict) {
+func (d *Decider) record(effects effects, inputs conditions.Verdict, observed int64) {
 	in := &d.in
 	cause := conditions.Verdict{Status: metav1.ConditionFalse, Reason: in.Outcome.Reason, Message: in.Outcome.Message}
 	health, isNew := d.moveSummary(effects, inputs, cause)
 
 	switch stored := fields.Find(in.Stored.Conditions, in.Failure); {
 	case effects.failure == set:
-		d.put(in.Failure, conditions.Verdict{Status: metav1.ConditionTrue, Reason: ReasonFailed, Message: cause.Message})
+		d.put(in.Failure, conditions.Verdict{Status: metav1.ConditionTrue, Reason: in.FailureReason(valid.Reason(cause.Reason)), Message: cause.Message})
 	case effects.failure == unset && in.IsFailure(fields.Find(d.next, in.Failure)):
-		d.remove(in.Failure)
+		d.clear(in.Failure)
 	case effects.failure == leave && in.IsFailure(stored) && !d.fromBackup(stored.ObservedGeneration):
 		d.keep(*stored) // over the body's own value, until a pass gets through
 	}
@@ -62,7 +70,18 @@ func (d *Decider) record(effects effects, inputs conditions.Verdict) {
 	}
 
 	if in.Kstatus {
+		if observed == in.Generation && observed != in.Stored.Observed {
+			d.dropStaleStalled()
+		}
 		d.recordKstatus(effects.stalled, health, isNew)
+	}
+}
+
+// dropStaleStalled is for a write that advances the top-level generation, after
+// which kstatus would take an old Stalled for the verdict on the new spec.
+func (d *Decider) dropStaleStalled() {
+	if c := fields.Find(d.next, ConditionStalled); c != nil && !freshness.Of(c, d.in.Stored.Observed).Holds(d.in.Generation) {
+		d.remove(ConditionStalled)
 	}
 }
 

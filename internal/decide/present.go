@@ -1,0 +1,49 @@
+package decide
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/fields"
+)
+
+// This file keeps the conditions that are always present. Such a condition is
+// Unknown until a pass gets through, and then False wherever it would be absent.
+
+var asExpected = conditions.Verdict{Status: metav1.ConditionFalse, Reason: ReasonAsExpected}
+
+// isPlaceholder recognises the baseline of a condition that is always present.
+func (r *Rules) isPlaceholder(c *metav1.Condition) bool {
+	return c.Status == metav1.ConditionUnknown && slices.Contains(r.AlwaysPresent, c.Type) && c.Reason == r.Set.Baseline().Reason
+}
+
+func (r *Rules) standsForAbsence(c *metav1.Condition) bool {
+	return r.isPlaceholder(c) || c.Status == metav1.ConditionFalse && slices.Contains(r.AlwaysPresent, c.Type)
+}
+
+func (d *Decider) fillAlwaysPresent(effects effects) {
+	gotThrough := effects.failure == unset
+	for _, conditionType := range d.in.AlwaysPresent {
+		c, stored := fields.Find(d.next, conditionType), fields.Find(d.in.Stored.Conditions, conditionType)
+		switch {
+		case c == nil && d.in.Outcome.Ending == Tolerated:
+		case c == nil && !gotThrough && (stored == nil || d.in.isPlaceholder(stored)):
+			d.put(conditionType, d.in.Set.Baseline())
+		case c == nil, gotThrough && d.in.isPlaceholder(c):
+			d.put(conditionType, asExpected)
+		case d.in.standsForAbsence(c):
+			c.ObservedGeneration = d.in.Generation // as absence holds for any generation
+		}
+	}
+}
+
+// clear removes a condition, unless it is always present.
+func (d *Decider) clear(conditionType string) {
+	if slices.Contains(d.in.AlwaysPresent, conditionType) {
+		d.put(conditionType, asExpected)
+	} else {
+		d.remove(conditionType)
+	}
+}
