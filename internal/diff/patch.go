@@ -154,20 +154,26 @@ func editList(path string, base, next []any, anchors []kept) (ops []Operation) {
 	return ops
 }
 
-// TestedPatch returns the operations for a change of keys within items of
-// lists, to be sent with no lock: each item is first tested to be as in base.
+// TestedPatch returns the operations for a patch with no lock. An item of a
+// list that changes in place is first tested to be as in base. Any other value
+// is replaced whole.
 func TestedPatch(path string, base, next any) (ops []Operation) {
-	if Equal(base, next) {
+	list, _ := base.([]any)
+	items, _ := next.([]any)
+	switch {
+	case Equal(base, next):
 		return nil
-	}
-	list, isList := base.([]any)
-	if !isList {
-		for _, key := range Keys(base) {
+	case next == Absent{}:
+		return []Operation{Remove(path)}
+	case isObject(base) && isObject(next):
+		for _, key := range Keys(base, next) {
 			ops = append(ops, TestedPatch(Join(path, key), At(base, key), At(next, key))...)
 		}
 		return ops
+	case len(list) == 0 || len(list) != len(items) || !isObject(list[0]):
+		return []Operation{Add(path, next)}
 	}
-	for i, after := range next.([]any) {
+	for i, after := range items {
 		before, item := list[i], Join(path, strconv.Itoa(i))
 		if Equal(before, after) {
 			continue
