@@ -25,9 +25,9 @@ func (p *pass) store(ctx context.Context, o outcome) error {
 	if err == nil && result == writer.Unsent {
 		p.reportFound(ctx)
 	}
-	if result == writer.Postponed && o.endsPass() {
+	if result == writer.Postponed && o.EndsPass() {
 		p.session.Revert(p)
-		if !o.Failure() { // a failure comes back by backoff, or is not meant to
+		if !p.outcome.Failure() { // a failure comes back by backoff, or is not meant to
 			p.RequeueWithin(writer.RewordInterval)
 		}
 	}
@@ -39,22 +39,48 @@ func (p *pass) Draft() writer.Draft {
 	if p.outcome.Ending == decide.Succeeded && p.session.Standing() == writer.Retry {
 		p.outcome = ended(decide.Interrupted)
 	}
+	draft := p.draft()
+	if p.faults.first != nil && p.outcome.EndsPass() && !p.outcome.Failure() {
+		p.outcome = p.faultOutcome()
+		draft = p.draft()
+	}
+	return draft
+}
+
+func (p *pass) draft() writer.Draft {
 	in := p.input(p.outcome.Outcome)
 	if !p.Primary {
 		p.logForeignEdits(in)
 	}
 	decision := p.decider.Decide(in)
+	p.layout.Fit(decision.Conditions)
+	p.noteFault("Options.Summarize", decision.Panic)
+	if p.healthy = decision.Healthy; decision.Expired && p.marks.needed && p.outcome.Ending == decide.Succeeded {
+		p.RequeueWithin(time.Second) // the body may have set the input in a way that did not show
+	}
 	limited := p.outcome.limit == always || p.outcome.limit == whileUnhealthy && !decision.Healthy
-	return writer.Draft{State: decision.State, DryRunFirst: decision.DryRunFirst, Limited: limited}
+	draft := writer.Draft{State: decision.State, DryRunFirst: decision.DryRunFirst, Limited: limited}
+	if p.derive != nil && !p.faults.underived {
+		p.deriveDraft(&draft)
+	}
+	return draft
 }
 
 func (p *pass) input(o decide.Outcome) decide.Input {
-	return decide.Input{
+	in := decide.Input{
 		Owner: p.Owner, Stored: p.session.Stored(), Edits: p.layout.Conditions(p.obj), Outcome: o,
 		Generation: p.session.Generation(), Latest: p.session.Latest(), HeldBy: p.asks.heldBy,
-		NoObserved: !p.layout.HasObserved() || p.session.DropsObserved(), NoStamps: p.session.DropsStamps(),
+		Refused:    p.session.Refuses(ConditionReconciling, ConditionStalled, ConditionPaused),
+		NoObserved: !p.layout.HasObserved() || p.session.DropsObserved(), NoStamps: !p.layout.HasStamps() || p.session.DropsStamps(),
 		Now: time.Now,
 	}
+	if p.Observed == decide.SetByBody {
+		in.EditedObserved = p.layout.Observed(p.obj)
+	}
+	if p.marks.needed {
+		in.Unproven = p.unproven(in.Edits, in.Stored.Conditions)
+	}
+	return in
 }
 
 func (p *pass) logForeignEdits(in decide.Input) {

@@ -9,19 +9,32 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/internal/running"
+	"github.com/statusguard/statusguard/internal/writer"
 )
+
+// ErrFilteredOut is the error of [Guard.Begin], and of a write in mid-pass, for
+// an object that [Options.Filter] refuses. A body may return it as it is.
+var ErrFilteredOut = writer.ErrFilteredOut
 
 // Waiting returns the error with which a body says that nothing is wrong but it
 // cannot finish yet. The summary becomes False with this reason and message.
 // The guard returns no error, and requeues after the given time or the result's
 // RequeueAfter, whichever is sooner; with neither, after 30 seconds.
 func Waiting(reason, message string, after time.Duration) error {
-	return &waitingError{reason, message, after}
+	return &waitingError{reason: reason, message: message, after: after}
+}
+
+// WaitingForEvent is [Waiting] with no requeue, for a body whose next pass a
+// watch will bring. The result's own RequeueAfter and an operation's polling
+// still apply.
+func WaitingForEvent(reason, message string) error {
+	return &waitingError{reason: reason, message: message, forEvent: true}
 }
 
 type waitingError struct {
 	reason, message string
 	after           time.Duration
+	forEvent        bool
 }
 
 func (e *waitingError) Error() string { return "waiting: " + e.message }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/statusguard/statusguard/internal/decide"
+	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/valid"
 	"github.com/statusguard/statusguard/internal/writer"
 )
@@ -25,10 +26,14 @@ func (p *pass) finish(ctx context.Context, o outcome, bodyErr error) error {
 	if err == nil {
 		return nil
 	}
+	if p.outcome.Failure() {
+		recorded = p.outcome // which one of the user's functions may have caused
+	}
 	again := err
 	if !recorded.Failure() && !writer.Permanent(err) && p.atUnfinishedLimit() {
-		recorded = p.tooManyUnfinished(err)
-		again = p.store(ctx, recorded)
+		if recorded = p.tooManyUnfinished(err); recorded.Failure() {
+			again = p.store(ctx, recorded)
+		}
 	}
 	return errors.Join(err, p.fallBack(ctx, recorded, again))
 }
@@ -37,11 +42,13 @@ func (p *pass) finish(ctx context.Context, o outcome, bodyErr error) error {
 func (p *pass) failToBegin(err error) error {
 	ctx := p.final.start(&p.ctx, p.timeout)
 	defer p.release()
-	if p.session.Standing() == writer.Deleted || errors.Is(p.ctx.Err(), context.Canceled) {
+	if p.session.Standing() >= writer.FilteredOut || errors.Is(p.ctx.Err(), context.Canceled) {
 		return err
 	}
 	if p.recordHistory(ended(decide.Failed), err); p.atUnfinishedLimit() && !writer.Unwritable(err) {
-		err = errors.Join(err, p.storeSmallest(ctx, p.tooManyUnfinished(err)))
+		if o := p.tooManyUnfinished(err); o.Failure() {
+			err = errors.Join(err, p.storeSmallest(ctx, o))
+		}
 	}
 	return err
 }
@@ -55,6 +62,10 @@ func (p *pass) fallBack(ctx context.Context, o outcome, err error) (added error)
 		err = p.storeWithoutEdits(ctx, o)
 		if short := valid.Cut(o.Message, valid.ShortMessage); writer.Rejected(err) && short != o.Message {
 			o.Message = short
+			err = p.store(ctx, o)
+		}
+		if p.derive != nil && writer.Rejected(err) && fields.Find(p.session.Stored().Conditions, p.FailureShownBy()) == nil {
+			p.faults.underived = true // what it derives may be the cause, and the smallest write adds no entry
 			err = p.store(ctx, o)
 		}
 		if !contentRefused(err) {
@@ -75,7 +86,7 @@ func (p *pass) fallBack(ctx context.Context, o outcome, err error) (added error)
 }
 
 func (p *pass) storeWithoutEdits(ctx context.Context, o outcome) error {
-	if err := p.session.DropEdits(ctx, p); err != nil && p.session.Standing() != writer.Deleted {
+	if err := p.session.DropEdits(ctx, p); err != nil && p.session.Standing() < writer.FilteredOut {
 		return err
 	}
 	return p.store(ctx, o)
@@ -86,7 +97,7 @@ func (p *pass) storeSmallest(ctx context.Context, o outcome) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.timeout)
 	defer cancel()
 	p.outcome = o
-	if err := p.session.ReplaceCondition(ctx, p, decide.Smallest(p.input(o.Outcome))); err != nil {
+	if err := p.session.ReplaceCondition(ctx, p, p.replacements(decide.Smallest(p.input(o.Outcome)))); err != nil {
 		// Only its text: the pass's own error says how the pass ended.
 		return errors.New("the smallest write failed too: " + err.Error())
 	}
@@ -107,7 +118,7 @@ func (p *pass) statusRejected(o outcome, err error) outcome {
 }
 
 func (p *pass) tooManyUnfinished(err error) outcome {
-	return p.failure(decide.Failed, ReasonFailed, fmt.Errorf("%d or more passes in a row could not finish: %w", maxUnfinished, err))
+	return p.tolerate(p.failure(decide.Failed, ReasonFailed, fmt.Errorf("%d or more passes in a row could not finish: %w", maxUnfinished, err)))
 }
 
 // atUnfinishedLimit reports whether one more unfinished pass would be a failure.
@@ -125,4 +136,7 @@ func (p *pass) recordHistory(o outcome, writeErr error) {
 		history.Unsettled = o.Ending != decide.Succeeded
 	}
 	p.session.SetHistory(history)
+	if writeErr == nil {
+		p.recordHealth()
+	}
 }

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/running"
 	"github.com/statusguard/statusguard/internal/writer"
@@ -26,6 +29,7 @@ func Flush(ctx context.Context) error {
 
 // flush is a write in the middle of the pass.
 func (p *pass) flush(ctx context.Context, o outcome) error {
+	p.collectMarks()
 	p.noteComputedEdits()
 	ownValue := fields.Edit(p.layout.Conditions(p.obj), nil, p.Failure).DeepCopy()
 	err := p.store(ctx, o)
@@ -34,11 +38,18 @@ func (p *pass) flush(ctx context.Context, o outcome) error {
 		*fields.Find(list, p.Failure) = *ownValue
 		p.layout.SetConditions(p.obj, list)
 	}
+	if p.Unstamped != nil {
+		p.Replaced(func(c *metav1.Condition) bool { return p.Role(c.Type) == decide.Unstamped })
+	}
 	if p.noteLeftInMemory(); p.stamped != nil {
 		p.stamped = firstOf(p.layout.Conditions(p.obj))
 	}
-	if err == nil && p.session.Standing() == writer.Deleted {
-		err = writer.Gone(p.obj) // so that the body does not go on to its side effect
+	p.flagInputs()
+	// An error keeps the body from going on to its side effect.
+	if standing := p.session.Standing(); err == nil && standing == writer.Deleted {
+		err = writer.Gone(p.obj)
+	} else if standing == writer.FilteredOut {
+		err = ErrFilteredOut
 	}
 	return p.describe("flushing the status of", err)
 }

@@ -41,6 +41,10 @@ type core struct {
 	hooks   []Hook
 	timeout time.Duration
 	verify  bool
+	// These three are nil unless their option is set.
+	derive    func(client.Object, Outcome)
+	filter    func(client.Object) bool
+	tolerance *tolerance
 	// deciders are reused with their lists, so that a no-op pass allocates neither.
 	deciders *sync.Pool
 }
@@ -48,24 +52,32 @@ type core struct {
 // NewGuard returns a guard that reads and writes through c. It refuses a type
 // or options that it cannot serve.
 func NewGuard[T client.Object](c client.Client, options Options[T]) (*Guard[T], error) {
-	layout, err := layoutFor[T](c)
+	layout, err := layoutFor[T](c, options.writtenTypes())
 	if err != nil {
 		return nil, fmt.Errorf("status.NewGuard: %w", err)
 	}
-	rules, err := options.rules()
+	rules, err := options.rules(layout)
 	if err != nil {
 		return nil, fmt.Errorf("status.NewGuard: %w", err)
 	}
-	return &Guard[T]{kind: options.GroupVersionKind, check: running.Checker[T](), core: core{
+	g := &Guard[T]{kind: options.GroupVersionKind, check: running.Checker[T](), core: core{
 		rules: rules, api: writer.API{Client: c, Reader: options.APIReader}, layout: layout, memory: &writer.Memory{}, verify: options.VerifyCache,
 		deciders: &sync.Pool{New: func() any { return &decide.Decider{} }},
 		redact:   options.Redact, hooks: slices.Clone(options.Hooks), timeout: cmp.Or(options.WriteTimeout, defaultWriteTimeout),
-	}}, nil
+		tolerance: newTolerance(options.TolerateErrorsFor),
+	}}
+	if derive := options.Derive; derive != nil {
+		g.core.derive = func(obj client.Object, outcome Outcome) { derive(obj.(T), outcome) }
+	}
+	if filter := options.Filter; filter != nil {
+		g.core.filter = func(obj client.Object) bool { return filter(obj.(T)) }
+	}
+	return g, nil
 }
 
 var errNilClient = errors.New("the client is nil: pass the manager's, from mgr.GetClient()")
 
-func layoutFor[T client.Object](c client.Client) (*fields.Layout, error) {
+func layoutFor[T client.Object](c client.Client, conditionTypes []string) (*fields.Layout, error) {
 	if fields.IsNil(c) {
 		return nil, errNilClient
 	}
@@ -75,7 +87,7 @@ func layoutFor[T client.Object](c client.Client) (*fields.Layout, error) {
 	}
 	obj := reflect.New(typ.Elem()).Interface().(client.Object)
 	layout := fields.Of(obj)
-	if err := layout.Storable(); err != nil {
+	if err := layout.Storable(conditionTypes...); err != nil {
 		return nil, err
 	}
 	if _, unstructured := obj.(runtime.Unstructured); !unstructured {
@@ -125,8 +137,7 @@ var errNoReturn = errors.New("the body ended its goroutine without returning")
 // Run makes one guarded pass over obj, and returns what Reconcile should.
 //
 // Pass obj as it came from the client. If it is older than the guard's last
-// write, the guard replaces it in place. To leave some objects untouched, such
-// as those of another class or shard, check before calling Run.
+// write, the guard replaces it in place.
 func (g *Guard[T]) Run(ctx context.Context, obj T, body func(context.Context, T) (reconcile.Result, error)) (result reconcile.Result, err error) {
 	if err := g.usable(); err != nil {
 		return result, err
@@ -139,7 +150,9 @@ func (g *Guard[T]) run(ctx context.Context, obj T, body running.Body[T], shared 
 		return result, err
 	}
 	ctx, pass, err := g.begin(ctx, obj, shared)
-	if err != nil {
+	if errors.Is(err, ErrFilteredOut) {
+		return result, nil
+	} else if err != nil {
 		return result, client.IgnoreNotFound(err)
 	}
 	defer pass.End(&result, &err)
@@ -151,7 +164,8 @@ func (g *Guard[T]) run(ctx context.Context, obj T, body running.Body[T], shared 
 // [Guard.Run], which cannot be misused in the ways that [Pass.End] describes.
 //
 // Use the returned context from then on. After an error there is no pass to
-// end; the error is NotFound if obj turned out to be gone.
+// end. The error is NotFound if obj turned out to be gone, and [ErrFilteredOut]
+// if it is not this controller's.
 func (g *Guard[T]) Begin(ctx context.Context, obj T) (context.Context, *Pass, error) {
 	if err := g.usable(); err != nil {
 		return ctx, nil, err

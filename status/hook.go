@@ -69,7 +69,7 @@ func (p *pass) Wrote(ctx context.Context, write writer.Write) {
 		report.Result = WriteRejected
 	}
 	for _, hook := range p.hooks {
-		hook(ctx, report)
+		p.callHook(ctx, hook, report)
 	}
 }
 

@@ -14,8 +14,8 @@ const (
 
 // The reasons that the guard gives.
 const (
-	// ReasonFailed is for an error that chose no reason, and is always the
-	// reason of [Options.FailureCondition].
+	// ReasonFailed is for an error that chose no reason. It is also that of
+	// [Options.FailureCondition], but for [Options.FailureReasons].
 	ReasonFailed = "ReconcileFailed"
 	// ReasonPanic is for a body that panicked.
 	ReasonPanic = "Panic"
@@ -28,4 +28,7 @@ const (
 	ReasonDeleting = "Deleting"
 	// ReasonPaused is the reason of [ConditionPaused].
 	ReasonPaused = "Paused"
+	// ReasonAsExpected is for a condition in [Options.AlwaysPresent] that would
+	// otherwise be absent.
+	ReasonAsExpected = "AsExpected"
 )

@@ -1,9 +1,6 @@
 package status
 
 import (
-	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/conditions"
-	"github.com/statusguard/statusguard/internal/decide"
 )
 
 // Options configure a [Guard] for objects of type T. Only Conditions is required.
@@ -24,10 +20,40 @@ type Options[T client.Object] struct {
 	// ReconcileFailed, whatever the body set. The next pass that succeeds or
 	// waits removes it, unless the body has set it.
 	FailureCondition string
+	// FailureReasons are the reasons that FailureCondition takes from a [Failure],
+	// or from Derive, in place of ReconcileFailed. They are listed because the
+	// reason is how a later process knows the condition for the guard's, so the
+	// body must not mark it True with one of them.
+	FailureReasons []string
 	// KeepSummaryOnFailure makes a failure show in FailureCondition and leave
 	// the summary to its inputs, as suits a summary such as "Available".
 	KeepSummaryOnFailure bool
 
+	// AlwaysPresent names negative or informational members that are never
+	// absent. They are Unknown in the baseline. Once a pass has succeeded or
+	// waited, they are False wherever they would be absent, and like absence that
+	// holds for any generation.
+	AlwaysPresent []string
+	// Unstamped names members that another party writes with no
+	// observedGeneration. Before the body first runs for a new generation, the
+	// guard makes them Unknown, so that party must write again when it sees that.
+	Unstamped []string
+	// Retired names condition types that the next write removes.
+	Retired []string
+	// ObservedGeneration says when the top-level observedGeneration advances.
+	ObservedGeneration GenerationPolicy
+	// TolerateErrorsFor leaves the conditions of a healthy object as they are
+	// until errors have lasted this long. It applies only if this guard has seen
+	// the object healthy at this generation, and never to a terminal error or a
+	// panic. The error is returned all the same.
+	TolerateErrorsFor time.Duration
+
+	// Derive sees each status before it is written, on a copy of the object, and
+	// may set fields that follow from the conditions, such as a phase. Of the
+	// conditions it may change reasons and messages, and an Unknown summary to
+	// False. If it changes more, or panics, its edits are dropped and the pass
+	// fails. It is called several times in a pass, so it must be pure.
+	Derive func(T, Outcome)
 	// Summarize replaces [conditions.Set.Summarize], to word the summary in
 	// another way. It gets a read-only view, not a T, with the object's
 	// metadata and conditions. A verdict healthier than the set's own is not used.
@@ -41,6 +67,10 @@ type Options[T client.Object] struct {
 	// Hooks are told of each status write and the transitions that it stored.
 	Hooks []Hook
 
+	// Filter says which objects are this controller's, such as those of one class
+	// or shard. It is asked first, and again about each newer copy that the guard
+	// reads. Once it says no, the pass writes nothing more and returns no error.
+	Filter func(T) bool
 	// Secondary is for a second controller of the same objects. Its guard
 	// writes no condition outside its own set, and leaves Reconciling, Stalled,
 	// Paused and the top-level observedGeneration to the primary guard.
@@ -66,29 +96,15 @@ type Options[T client.Object] struct {
 	WriteTimeout time.Duration
 }
 
-func (o *Options[T]) rules() (*decide.Rules, error) {
-	if err := o.Conditions.Validate(); err != nil {
-		return nil, fmt.Errorf("in Options.Conditions: %w", err)
-	}
-	r := &decide.Rules{
-		Set: o.Conditions, Summary: o.Conditions.Summary(), Members: o.Conditions.Members(),
-		Failure: o.FailureCondition, KeepSummary: o.KeepSummaryOnFailure, Summarize: o.Summarize,
-		Primary: !o.Secondary, Kstatus: !o.Secondary && !o.DisableKstatus,
-	}
-	for _, name := range []string{ConditionPaused, ConditionReconciling, ConditionStalled} {
-		if (r.Summary == name || r.Member(name) != nil) && (name == ConditionPaused || !o.DisableKstatus) {
-			return nil, fmt.Errorf("the primary guard keeps the condition %q itself: take it out of Options.Conditions", name)
-		}
-	}
-	switch failure := r.Member(r.Failure); {
-	case r.Failure != "" && (failure == nil || failure.Healthy == metav1.ConditionTrue):
-		return nil, fmt.Errorf("the set must declare Options.FailureCondition: add conditions.Negative(%q)", r.Failure)
-	case r.Failure == "" && r.KeepSummary:
-		return nil, errors.New("with Options.KeepSummaryOnFailure alone, failures would be hidden: set Options.FailureCondition too")
-	case o.WriteTimeout < 0:
-		return nil, errors.New("a negative Options.WriteTimeout leaves no time to write: use zero for the default")
-	case slices.ContainsFunc(o.Hooks, func(h Hook) bool { return h == nil }):
-		return nil, errors.New("one of Options.Hooks is nil: leave it out")
-	}
-	return r, nil
-}
+// GenerationPolicy says when the top-level observedGeneration advances.
+type GenerationPolicy int
+
+// The values of [GenerationPolicy].
+const (
+	// GenerationWhenFinished advances it after a success or a terminal error.
+	GenerationWhenFinished GenerationPolicy = iota
+	// GenerationOnEveryPass advances it at the end of a pass, however that ends.
+	GenerationOnEveryPass
+	// GenerationSetByBody stores the body's value.
+	GenerationSetByBody
+)

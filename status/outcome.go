@@ -20,6 +20,7 @@ const defaultWait = 30 * time.Second
 type outcome struct {
 	decide.Outcome
 	after    time.Duration // of a wait
+	forEvent bool          // set for a wait that asks for no requeue
 	conflict bool          // the cause of an interruption, if not a shutdown
 	limit    limit
 }
@@ -35,8 +36,6 @@ const (
 )
 
 func ended(ending decide.Ending) outcome { return outcome{Outcome: decide.Outcome{Ending: ending}} }
-
-func (o outcome) endsPass() bool { return o.Ending >= decide.Paused }
 
 // classify reads what the body returned. Of errors that are joined, a failure
 // outranks a wait, and a wait outranks a conflict.
@@ -80,13 +79,13 @@ func deliberate(err error) outcome {
 		return outcome{Outcome: decide.Outcome{Ending: decide.Paused, Reason: ReasonPaused, Message: pauses[0].message}}
 	}
 	waits := findAll[*waitingError](err)
-	var soonest reconcile.Result
+	soonest, forEvent := reconcile.Result{}, true
 	for _, wait := range waits {
-		soonest = running.Sooner(soonest, wait.after)
+		soonest, forEvent = running.Sooner(soonest, wait.after), forEvent && wait.forEvent
 	}
 	return outcome{
 		Outcome: decide.Outcome{Ending: decide.Waiting, Reason: cmp.Or(waits[0].reason, ReasonProgressing), Message: waits[0].message},
-		after:   soonest.RequeueAfter,
+		after:   soonest.RequeueAfter, forEvent: forEvent,
 	}
 }
 
@@ -110,7 +109,7 @@ func (o outcome) answer(result reconcile.Result, bodyErr, writeErr error, requeu
 	switch o.Ending {
 	case decide.Waiting:
 		bodyErr, result = nil, running.Sooner(result, o.after)
-		if !running.Requeues(result) {
+		if !running.Requeues(result) && !o.forEvent {
 			result.RequeueAfter = defaultWait
 		}
 	case decide.Paused:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/statusguard/statusguard/internal/caught"
 	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/running"
@@ -37,6 +37,10 @@ type pass struct {
 
 	asks     asks
 	computed computedEdits
+	marks    marks
+	faults   faults
+	// healthy says whether the inputs of the last draft added up to True.
+	healthy bool
 	// stamped identifies the list in memory, if it has stamps that are not stored.
 	stamped *metav1.Condition
 	// reported has the conditions as the hooks last knew them.
@@ -52,8 +56,14 @@ func (p *pass) begin(ctx context.Context, shared bool) error {
 	if running.For(ctx, p.obj) != nil {
 		return fmt.Errorf("status: %s is already in a guarded pass: end that one first, or drop the inner guard", fields.Describe(p.obj))
 	}
+	if p.filter != nil && !p.filter(p.obj) {
+		return ErrFilteredOut
+	}
 	p.ctx = running.Context{Context: ctx, Object: p.obj, Pass: p}
 	p.session.Open(p.api, p.memory, p.obj)
+	if p.filter != nil {
+		p.session.Filter(p.stillOurs)
+	}
 	p.decider = p.deciders.Get().(*decide.Decider)
 
 	err := p.session.CatchUp(ctx, p.verify)
@@ -67,6 +77,10 @@ func (p *pass) begin(ctx context.Context, shared bool) error {
 		return p.failToBegin(err)
 	}
 	p.stampInputs(&in, func(*metav1.Condition) bool { return true })
+	if !p.layout.HasStamps() && !in.StoredInputsAreCurrent() {
+		p.marks.needed = true
+		p.flagInputs()
+	}
 	return nil
 }
 
@@ -78,7 +92,11 @@ func (p *pass) takeBase(shared bool) {
 func (p *pass) storeBaseline(ctx context.Context) error {
 	p.outcome = ended(decide.Starting)
 	for attempt := 1; ; attempt++ {
+		droppedStamps := p.session.DropsStamps()
 		_, err := p.session.TryStatus(ctx, p)
+		if err == nil && p.Unstamped != nil && !droppedStamps && p.session.DropsStamps() {
+			_, err = p.session.TryStatus(ctx, p) // the draft counted on a stamp to record its reset
+		}
 		if contentRefused(err) {
 			// A required field may be one that only the body can fill.
 			log.FromContext(ctx).V(1).Info("The server does not take the baseline; it will go with the final write", "cause", err)
@@ -114,22 +132,43 @@ func (p *Pass) End(result *reconcile.Result, err *error) {
 	pass.ctx.Pass = nil
 	ctx := pass.final.start(&pass.ctx, pass.timeout)
 	defer pass.release()
-	if value := recover(); value != nil {
+	value := recover()
+	pass.collectMarks()
+	if value != nil {
 		pass.recordPanic(ctx, value)
 		panic(value) // the body's frames are still on the stack
 	}
 	if result == nil || err == nil {
 		panic("status: Pass.End needs the addresses of both named results: defer pass.End(&result, &err)")
 	}
-	if *err == nil {
-		*err = pass.checkComputedEdits()
+	*result, *err = pass.end(ctx, *result, *err)
+	if value := pass.faults.hookPanic; value != nil {
+		panic(value)
 	}
-	o := pass.classify(*result, *err)
-	writeErr := pass.describe("storing the status of", pass.finish(ctx, o, *err))
-	if pass.session.Standing() == writer.Recheck {
-		pass.RequeueWithin(time.Second)
+}
+
+func (p *pass) end(ctx context.Context, result reconcile.Result, err error) (reconcile.Result, error) {
+	var o outcome
+	if err != nil {
+		o = p.tolerate(p.classify(result, err))
+	} else {
+		err = p.checkComputedEdits()
+		o = p.classify(result, err)
 	}
-	*result, *err = o.answer(*result, *err, writeErr, pass.asks.requeue)
+	writeErr := p.describe("storing the status of", p.finish(ctx, o, err))
+	switch p.session.Standing() {
+	case writer.Recheck:
+		p.RequeueWithin(time.Second)
+	case writer.FilteredOut:
+		if err != nil && !errors.Is(err, ErrFilteredOut) {
+			log.FromContext(ctx).Info("The object is no longer this controller's, so the end of its pass is not stored", "cause", err)
+		}
+		return reconcile.Result{}, nil
+	}
+	if p.faults.first != nil {
+		writeErr = errors.Join(writeErr, p.faults.first)
+	}
+	return o.answer(result, err, writeErr, p.asks.requeue)
 }
 
 func (p *pass) release() {
@@ -140,18 +179,20 @@ func (p *pass) release() {
 
 func (p *pass) recordPanic(ctx context.Context, value any) {
 	logger := log.FromContext(&p.ctx)
-	cause := fmt.Errorf("panic: %v", value)
-	if err, ok := value.(error); ok {
-		cause = fmt.Errorf("panic: %w", err) // which may be a Failure with a private cause
-	}
-	logger.Error(cause, "The guarded body panicked", "stack", string(debug.Stack()))
-	o := p.failure(decide.Failed, ReasonPanic, cause)
-	o.Reason = ReasonPanic
+	cause := caught.Error(value)
+	logger.Error(cause, "The guarded body panicked", "stack", cause.Stack)
+	o := p.panicked(cause)
 	err := p.storeWithoutEdits(ctx, o)
 	p.recordHistory(o, err)
 	if err = errors.Join(err, p.fallBack(ctx, o, err)); err != nil {
 		logger.Error(err, "Could not store the panic in status")
 	}
+}
+
+func (p *pass) panicked(cause error) outcome {
+	o := p.failure(decide.Failed, ReasonPanic, cause)
+	o.Reason = ReasonPanic // even if the value is a Failure
+	return o
 }
 
 func (p *pass) describe(action string, err error) error {

@@ -44,6 +44,8 @@ func (p *pass) ShowsPaused() bool {
 	return p.Computes(ConditionPaused) && paused != nil && paused.Status == metav1.ConditionTrue
 }
 
+func (p *pass) Retires(conditionType string) bool { return p.Role(conditionType) == decide.Retired }
+
 func (p *pass) Reserve(conditionType, key string) string {
 	if first, taken := p.asks.reserved[conditionType]; taken {
 		return first

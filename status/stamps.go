@@ -16,6 +16,9 @@ func (p *pass) Replaced(selected func(*metav1.Condition) bool) {
 }
 
 func (p *pass) stampInputs(in *decide.Input, selected func(*metav1.Condition) bool) {
+	if !p.layout.HasStamps() && in.Stored.Observed <= in.Generation {
+		return // marks stand in for stamps, except in a status that came from a backup
+	}
 	if in.StampInputs(fields.State{Conditions: in.Edits, Observed: p.layout.Observed(p.obj)}, selected) {
 		p.layout.SetConditions(p.obj, in.Edits)
 		p.stamped = firstOf(p.layout.Conditions(p.obj))

@@ -26,6 +26,10 @@ type Pass interface {
 	Owns(conditionType string) bool
 	// Computes reports whether the guard sets a condition, whatever the body does.
 	Computes(conditionType string) bool
+	// Retires reports whether the guard removes a condition from every write.
+	Retires(conditionType string) bool
+	// PatchObject stores the spec and metadata of edited, a copy of the object.
+	PatchObject(ctx context.Context, edited client.Object) error
 	// Reserve gives a condition to the first operation that asks for it in this
 	// pass, and returns that operation's key.
 	Reserve(conditionType, key string) string

@@ -36,7 +36,7 @@ func (s *Session) CatchUp(ctx context.Context, verify bool) error {
 		if atLeast(cached.GetResourceVersion(), floor) {
 			fields.Replace(s.obj, cached.DeepCopyObject().(client.Object)) // the cache may not have copied it
 			s.begin()
-			return nil
+			return s.checkFilter(s.obj)
 		}
 	}
 	return s.Restart(ctx)

@@ -1,6 +1,8 @@
 package writer
 
 import (
+	"maps"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/internal/diff"
@@ -80,6 +82,11 @@ func (s *Session) keyed(obj metav1.Object) diff.Object {
 		byType[key] = diff.Object{
 			"status": string(c.Status), "reason": c.Reason, "message": c.Message,
 			observedKey: c.ObservedGeneration, "lastTransitionTime": !c.LastTransitionTime.IsZero(),
+		}
+	}
+	for conditionType, extras := range s.layout.Extras(obj) {
+		if entry, ok := byType[conditionType].(diff.Object); ok {
+			maps.Insert(entry, maps.All(extras))
 		}
 	}
 	status := diff.Object{conditionsKey: byType, observedKey: state.Observed}

@@ -18,6 +18,9 @@ import (
 // unless the object is gone.
 func Gone(obj client.Object) error { return apierrors.NewNotFound(resource(obj), obj.GetName()) }
 
+// ErrFilteredOut is for an object that a session's filter has refused.
+var ErrFilteredOut = errors.New("the guard's filter says that the object is not this controller's")
+
 // Conflict returns a Conflict error, which asks for a new pass on a fresh copy.
 func Conflict(obj client.Object, why string) error {
 	return apierrors.NewConflict(resource(obj), obj.GetName(), errors.New(why))

@@ -51,7 +51,8 @@ type Memory struct {
 	zeros diff.Zeros
 }
 
-func keyOf(obj client.Object) types.UID {
+// Key identifies an object across its versions.
+func Key(obj client.Object) types.UID {
 	if uid := obj.GetUID(); uid != "" {
 		return uid
 	}
@@ -64,7 +65,7 @@ func (m *Memory) get(obj client.Object) record {
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	return m.lookup(keyOf(obj))
+	return m.lookup(Key(obj))
 }
 
 func (m *Memory) lookup(key types.UID) record {
@@ -86,7 +87,7 @@ func (m *Memory) update(obj client.Object, edit func(*record)) {
 		}
 		m.recent = map[types.UID]record{}
 	}
-	key := keyOf(obj)
+	key := Key(obj)
 	r := m.lookup(key)
 	edit(&r)
 	m.recent[key] = r

@@ -57,7 +57,7 @@ func (s *Session) EditMetadata(ctx context.Context, api API, plan Plan) error {
 			s.markUnsure()
 		}
 		failed, last = withPermission(NotAbsence(failed), "patch on "+fields.Kind(s.obj)+" objects"), ops
-		if current, err = s.Read(ctx, api); s.standing == Deleted && err != nil {
+		if current, err = s.Read(ctx, api); s.standing >= FilteredOut && err != nil {
 			return err
 		} else if err != nil {
 			return errors.Join(err, failed)

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/statusguard/statusguard/internal/diff"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/merge"
 )
@@ -39,7 +40,11 @@ func (s *Session) rebase(ctx context.Context, author Author) error {
 		return nil
 	}
 	if in.Copy != merge.Current {
-		if err := s.setStatus(result.Status, fresh); err != nil {
+		// In a copy that the body has replaced, a difference may be another writer's.
+		keepsEdits := func(conditionType string) bool {
+			return in.Copy == merge.Untouched || in.Copy == merge.Outdated && author.Owns(conditionType)
+		}
+		if err := s.setStatus(result.Status, fresh, keepsEdits); err != nil {
 			return err
 		}
 	}
@@ -85,18 +90,23 @@ func (s *Session) mergeInput(author Author, fresh client.Object) (merge.Input, e
 }
 
 // setStatus puts a merged status in memory.
-func (s *Session) setStatus(merged merge.Status, fresh client.Object) error {
+func (s *Session) setStatus(merged merge.Status, fresh client.Object, keepsEdits func(conditionType string) bool) error {
 	stored, err := s.layout.Encode(fresh)
 	if err != nil {
 		return err
 	}
 	if _, isField := merged.Fields["conditions"]; !isField && stored["conditions"] != nil {
-		merged.Fields["conditions"] = stored["conditions"] // an unstructured condition may have more keys than metav1's
+		merged.Fields["conditions"] = stored["conditions"] // a condition may have more keys than metav1's
 	}
+	ours := s.layout.Snapshot(s.obj)
 	if err := s.layout.Decode(s.obj, merged.Fields); err != nil {
 		return err
 	}
 	s.layout.SetState(s.obj, merged.State)
+	before, after := s.layout.Extras(s.base), s.layout.Extras(ours)
+	s.layout.CopyExtras(s.obj, ours, func(conditionType string) bool {
+		return keepsEdits(conditionType) && !diff.Equal(before[conditionType], after[conditionType])
+	})
 	return nil
 }
 

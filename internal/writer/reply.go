@@ -21,9 +21,7 @@ import (
 func (s *Session) accept(ctx context.Context, author Author, sent metav1.Object, reply client.Object) error {
 	write := Write{Reply: reply, Before: s.Stored()}
 	var err error
-	if s.learn(sent, reply) {
-		s.layout.SetState(s.obj, s.layout.State(sent))
-	} else {
+	if !s.learn(sent, reply) {
 		write.Dropped = s.dropped(sent, reply)
 		err = errors.Join(s.checkConditions(author, sent, reply), s.takeStatus(sent, reply))
 	}

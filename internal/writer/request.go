@@ -79,7 +79,15 @@ func (r *statusRequest) patch() (client.Patch, error) {
 			return jsonPatch(append(ops, lockAt(r.lock))), nil
 		}
 	}
-	data, err := json.Marshal(diff.Object{"metadata": diff.Object{"resourceVersion": r.lock}, "status": merge})
+	return lockedMergePatch(diff.Object{"status": merge}, r.lock)
+}
+
+func lockedMergePatch(patch diff.Object, lock string) (client.Patch, error) {
+	if patch["metadata"] == nil {
+		patch["metadata"] = diff.Object{}
+	}
+	patch["metadata"].(diff.Object)["resourceVersion"] = lock
+	data, err := json.Marshal(patch)
 	return client.RawPatch(types.MergePatchType, data), err
 }
 

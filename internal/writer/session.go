@@ -19,14 +19,16 @@ const Attempts = 5
 // Standing is what other writers have made of a pass. It only gets worse.
 type Standing int
 
-// The values of [Standing]. All but the last are the verdicts of a rebase.
+// The values of [Standing]. The first four are the verdicts of a rebase.
 const (
 	Merged     = Standing(merge.Merged)
 	Recheck    = Standing(merge.Recheck)
 	Retry      = Standing(merge.Retry)
 	Superseded = Standing(merge.Superseded)
+	// FilteredOut has found that the object is no longer its own.
+	FilteredOut = Superseded + 1
 	// Deleted has nothing left to write to.
-	Deleted = Superseded + 1
+	Deleted = FilteredOut + 1
 )
 
 // Session follows one object in memory through one pass. Its writes never
@@ -58,6 +60,7 @@ type Session struct {
 	// unanswered is a status that was sent and got no answer, or nil.
 	unanswered metav1.Object
 
+	filter   func(client.Object) bool
 	standing Standing
 	why      string // explains Retry and Superseded
 }
@@ -75,6 +78,18 @@ func (s *Session) Open(api API, memory *Memory, obj client.Object) {
 func (s *Session) begin() {
 	s.generation, s.latest = s.obj.GetGeneration(), s.obj
 	s.lock, s.seen = s.obj.GetResourceVersion(), s.obj.GetResourceVersion()
+}
+
+// Filter makes the session give up once it is shown a newer copy for which ours
+// is false.
+func (s *Session) Filter(ours func(client.Object) bool) { s.filter = ours }
+
+func (s *Session) checkFilter(newer client.Object) error {
+	if s.filter == nil || s.filter(newer) {
+		return nil
+	}
+	s.standing = max(s.standing, FilteredOut)
+	return ErrFilteredOut
 }
 
 // TakeBase takes the status in memory for the stored one. If the object may
@@ -123,6 +138,7 @@ func (s *Session) Read(ctx context.Context, api API) (client.Object, error) {
 	switch {
 	case err == nil:
 		s.saw(fresh)
+		err = s.checkFilter(fresh)
 	case apierrors.IsNotFound(err):
 		s.sawGone()
 	}

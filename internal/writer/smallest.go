@@ -11,23 +11,33 @@ import (
 	"github.com/statusguard/statusguard/internal/fields"
 )
 
+// Replacement is one way to change a single stored condition.
+type Replacement struct {
+	metav1.Condition
+	// Derive, if set, brings the rest of a status in line with the condition.
+	Derive func(status metav1.Object) metav1.Object
+}
+
 // ReplaceCondition is the smallest status write: it changes one stored condition
 // in place, to the first of the choices that the server takes.
 //
 // It has no lock, so no other writer can starve it. It tests the UID, the
 // generation and the old entry, and does nothing if one of them has changed.
-func (s *Session) ReplaceCondition(ctx context.Context, author Author, choices []metav1.Condition) (err error) {
+func (s *Session) ReplaceCondition(ctx context.Context, author Author, choices []Replacement) (err error) {
 	if len(choices) == 0 || s.standing >= Superseded {
 		return nil
 	}
 	conditionType := choices[0].Type
 	old := *fields.Find(s.Stored().Conditions, conditionType)
-	for attempt := 1; len(choices) > 0 && attempt <= Attempts; attempt++ {
+	for attempts := Attempts + len(choices); len(choices) > 0 && attempts > 0; attempts-- {
 		next := s.layout.Snapshot(s.base)
-		s.editConditions(next, []string{conditionType}, func(c *metav1.Condition) { *c = choices[0] })
+		s.editConditions(next, []string{conditionType}, func(c *metav1.Condition) { *c = choices[0].Condition })
+		if derive := choices[0].Derive; derive != nil {
+			next = derive(next)
+		}
 		var reply client.Object
 		if reply, err = s.sendTested(ctx, next); err == nil {
-			return s.acceptTested(ctx, author, choices[0], reply)
+			return s.acceptTested(ctx, author, choices[0].Condition, reply)
 		}
 		if !patchFailed(err) {
 			if err = s.statusFailed(ctx, author, next, err); !Rejected(err) {
@@ -50,7 +60,7 @@ func (s *Session) ReplaceCondition(ctx context.Context, author Author, choices [
 		}
 		s.setBase(fresh)
 	}
-	if s.standing == Deleted {
+	if s.standing >= FilteredOut {
 		return nil
 	}
 	return err

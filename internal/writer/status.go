@@ -29,6 +29,8 @@ type Author interface {
 // Draft is a state that an author wants stored.
 type Draft struct {
 	fields.State
+	// Derived, if set, has the rest of the status, in place of the object in memory.
+	Derived metav1.Object
 	// DryRunFirst is for a state that would be false if only part of it were kept.
 	DryRunFirst bool
 	// Limited lets the write be postponed if it only changes wording.
@@ -59,7 +61,7 @@ const (
 
 // StoreStatus stores the author's draft with the pending edits, merging them
 // with other writers' after each conflict but the last of so many attempts. An
-// object that is gone is no error.
+// object that is gone, or filtered out, is no error.
 func (s *Session) StoreStatus(ctx context.Context, author Author, attempts int) (result Result, err error) {
 	stale := s.needsRebase()
 	for attempt := 1; ; attempt++ {
@@ -75,7 +77,7 @@ func (s *Session) StoreStatus(ctx context.Context, author Author, attempts int) 
 			}
 		}
 		switch {
-		case s.standing == Deleted:
+		case s.standing >= FilteredOut:
 			return result, nil
 		case err == nil && s.standing >= Retry:
 			return result, Conflict(s.obj, s.why)
@@ -87,40 +89,82 @@ func (s *Session) StoreStatus(ctx context.Context, author Author, attempts int) 
 // TryStatus is one attempt of [Session.StoreStatus], on the base as it is.
 func (s *Session) TryStatus(ctx context.Context, author Author) (Result, error) {
 	draft := author.Draft()
-	if draft.Equal(s.Stored()) && s.layout.SameFields(s.obj, s.base) {
-		s.layout.SetState(s.obj, draft.State)
+	if s.ChangesNothing(draft) {
+		s.putInMemory(draft)
 		return Unsent, nil
 	}
-	next := s.withState(s.obj, draft.State)
-	change := s.changeKind(author, next, draft.Limited)
+	next, change := s.prepare(author, draft)
 	if draft.DryRunFirst || change == lostBefore {
-		if err := s.dryRun(ctx, author, next); err != nil {
+		if err := s.dryRun(ctx, author, next); errors.Is(err, errRedraft) {
+			return s.TryStatus(ctx, author)
+		} else if err != nil {
 			return Unsent, err
 		}
 		draft = author.Draft()
-		next = s.withState(s.obj, draft.State)
-		change = s.changeKind(author, next, draft.Limited)
+		next, change = s.prepare(author, draft)
 	}
 	switch {
 	case change == nothing:
-		s.layout.SetState(s.obj, draft.State)
+		s.putInMemory(draft)
 		return Unsent, nil
 	case change == wording && draft.Limited && !s.memory.mayReword(s.obj):
 		return Postponed, nil
 	}
 	request := statusRequest{Session: s, next: next}
 	reply, err := request.send(ctx)
-	if err != nil {
-		return Unsent, s.statusFailed(ctx, author, next, err)
+	switch {
+	case err == nil:
+		s.putInMemory(draft)
+		return Stored, s.accept(ctx, author, next, reply)
+	case s.learnRefusedTypes(ctx, author, next, err):
+		return s.TryStatus(ctx, author)
 	}
-	return Stored, s.accept(ctx, author, next, reply)
+	return Unsent, s.statusFailed(ctx, author, next, err)
+}
+
+var errRedraft = errors.New("the draft has a condition that the schema refuses")
+
+// ChangesNothing reports whether a draft stands for the stored status.
+func (s *Session) ChangesNothing(draft Draft) bool {
+	return draft.Equal(s.Stored()) && s.sameRest(s.sourceOf(draft), s.base)
+}
+
+// prepare returns the status that a draft stands for, and how much it changes.
+func (s *Session) prepare(author Author, draft Draft) (metav1.Object, change) {
+	next := s.withState(s.sourceOf(draft), draft.State)
+	change := s.changeKind(author, next, draft.Limited)
+	if change == substance && draft.Derived != nil && draft.Limited && s.changeKind(author, s.withState(s.obj, draft.State), true) == wording {
+		change = wording // a field that is derived from a message changes as often as that does
+	}
+	return next, change
+}
+
+func (s *Session) sourceOf(draft Draft) metav1.Object {
+	if draft.Derived != nil {
+		return draft.Derived
+	}
+	return s.obj
+}
+
+// sameRest compares all of two statuses that a [fields.State] does not hold.
+func (s *Session) sameRest(a, b metav1.Object) bool {
+	return s.layout.SameFields(a, b) && s.layout.SameExtras(a, b)
+}
+
+func (s *Session) putInMemory(draft Draft) {
+	if draft.Derived != nil && !s.sameRest(s.obj, draft.Derived) {
+		s.layout.Restore(s.obj, draft.Derived)
+	}
+	s.layout.SetState(s.obj, draft.State)
 }
 
 // dryRun learns from a dry run what the server would make of next.
 func (s *Session) dryRun(ctx context.Context, author Author, next metav1.Object) error {
 	request := statusRequest{Session: s, next: next, options: []client.SubResourcePatchOption{client.DryRunAll}}
 	reply, err := request.send(ctx)
-	if err != nil {
+	if err != nil && s.learnRefusedTypes(ctx, author, next, err) {
+		return errRedraft
+	} else if err != nil {
 		return s.statusFailed(ctx, author, nil, err)
 	}
 	if reply.GetResourceVersion() == "" {
@@ -139,7 +183,7 @@ func (s *Session) statusFailed(ctx context.Context, author Author, sent metav1.O
 	}
 	if apierrors.IsNotFound(err) {
 		switch _, readErr := s.Read(ctx, s.api); {
-		case s.standing == Deleted:
+		case s.standing >= FilteredOut:
 			return readErr
 		case readErr == nil && Absent(err, s.obj.GetName()):
 			err = fmt.Errorf("%w, as the kind has no status subresource: add +kubebuilder:subresource:status to %s and apply its CRD again (on a fake client, use WithStatusSubresource)", errUnfitCRD, fields.Kind(s.obj))

@@ -1,0 +1,47 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/running"
+)
+
+// PatchObject stores what edit changes in the spec and metadata of obj, which a
+// guarded pass is reconciling, and keeps its pending status. It sends nothing if
+// edit changes nothing, and returns a conflict if someone else has changed the
+// spec or metadata first.
+//
+// Make every such change inside edit, which gets a copy: afterwards obj has the
+// server's spec and metadata. If the generation moves, this pass still reports on
+// the one that it began with, and another follows.
+func PatchObject[T client.Object](ctx context.Context, obj T, edit func(T) error) error {
+	pass := running.For(ctx, obj)
+	switch {
+	case pass == nil:
+		return errors.New("status.PatchObject: no pass is running on this object: use the context and the object that the guard gave the body")
+	case edit == nil:
+		return errors.New("status.PatchObject: the edit is nil: pass the function that changes the spec or metadata")
+	}
+	edited := obj.DeepCopyObject().(T)
+	if err := edit(edited); err != nil {
+		return err
+	}
+	if !fields.Of(obj).SameStatus(obj, edited) {
+		return fmt.Errorf("status.PatchObject: the edit changes the status of %s: do that outside it, and the guard stores it", fields.Describe(obj))
+	}
+	return pass.PatchObject(ctx, edited)
+}
+
+func (p *pass) PatchObject(ctx context.Context, edited client.Object) error {
+	err := p.session.PatchObject(ctx, edited)
+	if p.obj.GetGeneration() != p.session.Generation() {
+		p.RequeueWithin(time.Second)
+	}
+	return p.describe("patching", err)
+}

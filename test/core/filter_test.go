@@ -1,0 +1,95 @@
+package core_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/statusguard/statusguard/finalizer"
+	"github.com/statusguard/statusguard/status"
+	v1 "github.com/statusguard/statusguard/test/api/v1"
+)
+
+func unsharded(o *options) { o.Filter = func(w *v1.Widget) bool { return w.Labels["shard"] == "" } }
+
+// handOver gives w to another shard, and returns the version that must then stand.
+func (r *rig) handOver(w *v1.Widget) string {
+	r.patch(w, `{"metadata":{"labels":{"shard":"b"}}}`)
+	return stored(r, w).ResourceVersion
+}
+
+func (r *rig) neverRuns(context.Context, *v1.Widget) (reconcile.Result, error) {
+	r.Error("the body ran on another shard's object")
+	return reconcile.Result{}, nil
+}
+
+func TestFilteredOutObjectCostsNoRequest(t *testing.T) {
+	r := newRig(t)
+	guard, w := newGuard(r, unsharded), create(r, &v1.Widget{})
+	r.handOver(w)
+	r.must(pass(r, guard, w, r.neverRuns))
+	_, _, err := guard.Begin(r.Context(), stored(r, w))
+	r.equal("Begin's error", errors.Is(err, status.ErrFilteredOut), true)
+	r.wantSent()
+}
+
+func TestFilterIsAskedAboutEachNewerCopy(t *testing.T) {
+	// Each case ends in a pass that starts on a copy which is still ours.
+	for name, run := range map[string]func(r *rig, w *v1.Widget, handOver func()) error{
+		"from the cache, after the guard's own write": func(r *rig, w *v1.Widget, handOver func()) error {
+			guard := newGuard(r, unsharded)
+			r.must(pass(r, guard, w, provision))
+			handOver()
+			_, err := guard.Run(r.Context(), w, r.neverRuns)
+			return err
+		},
+		"from VerifyCache": func(r *rig, w *v1.Widget, handOver func()) error {
+			handOver()
+			_, err := newGuard(r, unsharded, func(o *options) { o.VerifyCache = true }).Run(r.Context(), w, r.neverRuns)
+			return err
+		},
+		"after the baseline's conflict": func(r *rig, w *v1.Widget, handOver func()) error {
+			handOver()
+			_, err := newGuard(r, unsharded).Run(r.Context(), w, r.neverRuns)
+			return err
+		},
+		"after a finalizer's conflict": func(r *rig, w *v1.Widget, handOver func()) error {
+			return pass(r, newGuard(r, unsharded), w, func(ctx context.Context, w *v1.Widget) (reconcile.Result, error) {
+				handOver()
+				return finalizer.Wrap(r.client, "example.com/ours", r.neverRuns, r.neverRuns)(ctx, w)
+			})
+		},
+		"in a flush": func(r *rig, w *v1.Widget, handOver func()) error {
+			return pass(r, newGuard(r, unsharded), w, does(func(ctx context.Context, w *v1.Widget) error {
+				handOver()
+				w.Status.Count++
+				err := status.Flush(ctx)
+				r.equal("the flush's error", errors.Is(err, status.ErrFilteredOut), true)
+				return err
+			}))
+		},
+		"in the final write of a failure": func(r *rig, w *v1.Widget, handOver func()) error {
+			return pass(r, newGuard(r, unsharded), w, does(func(context.Context, *v1.Widget) error { handOver(); return errBoom }))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			w := create(r, &v1.Widget{})
+			var version string
+			r.must(run(r, w.DeepCopy(), func() { version = r.handOver(w) }))
+			r.equal("resourceVersion since the handover", stored(r, w).ResourceVersion, version)
+		})
+	}
+}
+
+func TestFilterThatPanicsOnANewerCopyLosesNoFailure(t *testing.T) {
+	r := newRig(t)
+	guard, w := readyWidget(r, func(o *options) { o.Filter = func(w *v1.Widget) bool { return []bool{true}[w.Status.Count] } })
+	r.wantError(pass(r, guard, w, does(func(context.Context, *v1.Widget) error {
+		r.patchStatus(w, `{"count":1}`)
+		return errBoom
+	})), "boom", "in Options.Filter: panic")
+	r.wantMessage(w, "Ready", "boom")
+}

@@ -1,0 +1,109 @@
+package core_test
+
+import (
+	"context"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/status"
+)
+
+type untyped = *unstructured.Unstructured
+
+// approve writes a condition with no stamp, as another party.
+func (r *rig) approve(u untyped, apply bool) {
+	entry := map[string]any{"type": "Approved", "status": "True", "reason": "Reviewed", "message": "", "lastTransitionTime": "2026-01-02T03:04:05Z"}
+	if apply {
+		theirs := raw(u.GetKind())
+		theirs.SetName(u.GetName())
+		theirs.SetNamespace(u.GetNamespace())
+		theirs.Object["status"] = map[string]any{"conditions": []any{entry}}
+		r.must(admin.Status().Apply(r.Context(), client.ApplyConfigurationFromUnstructured(theirs), client.FieldOwner("reviewer"), client.ForceOwnership))
+		return
+	}
+	u = stored(r, u)
+	conditions.Remove(u, "Approved")
+	list, _, _ := unstructured.NestedSlice(u.Object, "status", "conditions")
+	r.must(unstructured.SetNestedSlice(u.Object, append(list, entry), "status", "conditions"))
+	r.must(admin.Status().Update(r.Context(), u))
+}
+
+func approvalGuard(r *rig, u untyped) *status.Guard[untyped] {
+	return newGuard(r, func(o *status.Options[untyped]) {
+		o.Conditions = conditions.NewSet("Ready", conditions.Positive("Provisioned"), conditions.Positive("Approved"))
+		o.Unstamped, o.GroupVersionKind = []string{"Approved"}, u.GroupVersionKind()
+	})
+}
+
+func TestUnstampedConditionCountsOnlyForTheGenerationAtWhichItWasWritten(t *testing.T) {
+	schemas := map[string]func(*schemaProps){
+		"stamps":                  func(*schemaProps) {},
+		"no stamps":               conditionSchema(func(s *schemaProps) { delete(s.Properties, "observedGeneration") }),
+		"no top-level generation": func(s *schemaProps) { delete(s.Properties, "observedGeneration") },
+	}
+	for name, schema := range schemas {
+		for how, apply := range map[string]bool{"apply": true, "update": false} {
+			t.Run(name+", by "+how, func(t *testing.T) {
+				r := newRig(t)
+				_, u := installVariant(r, schema)
+				// Each pass is by a new process, whose body waits for the approval.
+				run := func(want metav1.ConditionStatus) {
+					t.Helper()
+					r.must(pass(r, approvalGuard(r, u), u, does(func(ctx context.Context, u untyped) error {
+						if r.must(status.Flush(ctx)); !conditions.IsTrue(u, "Approved") {
+							return status.WaitingForEvent("Unapproved", "")
+						}
+						_, err := provision(ctx, u)
+						return err
+					})))
+					r.equal("Ready in "+brief(stored(r, u)), conditions.Get(stored(r, u), "Ready").Stored.Status, want)
+				}
+				run("False")
+				r.equal("the guard adds it", conditions.Get(stored(r, u), "Approved").Freshness, conditions.Absent)
+				for range 2 {
+					r.approve(u, apply)
+					run("True")
+					r.equal("its stamp", conditions.Get(stored(r, u), "Approved").Stored.ObservedGeneration, int64(0))
+					r.wantAtRest(u, func() { run("True") })
+
+					r.editSpec(u)
+					run("False")
+					r.equal("what readers see", conditions.StatusOf(stored(r, u), "Approved"), metav1.ConditionUnknown)
+					r.wantAtRest(u, func() { run("False") })
+				}
+				// An approval that no pass saw before the next spec came.
+				r.approve(u, apply)
+				r.editSpec(u)
+				run("False")
+			})
+		}
+	}
+}
+
+func TestUnstampedConditionWrittenDuringAPassIsNoConflict(t *testing.T) {
+	r := newRig(t)
+	_, u := installVariant(r, func(*schemaProps) {})
+	r.must(pass(r, approvalGuard(r, u), u, does(func(ctx context.Context, obj untyped) error {
+		r.approve(u, true)
+		_, err := provision(ctx, obj)
+		return err
+	})))
+	r.wantStored(u, ready+" Approved=True/Reviewed@0")
+}
+
+func TestBodyMayRestartAnUnstampedCondition(t *testing.T) {
+	r := newRig(t)
+	_, u := installVariant(r, func(*schemaProps) {})
+	r.approve(u, true)
+	r.must(pass(r, approvalGuard(r, u), u, provision))
+	r.equal("an approval of the first spec counts", conditions.IsTrue(stored(r, u), "Ready"), true)
+	r.must(pass(r, approvalGuard(r, u), u, does(func(_ context.Context, u untyped) error {
+		conditions.MarkFalse(u, "Approved", "Requested", "")
+		return nil
+	})))
+	r.wantStored(u, "Approved=False/Requested@0 Ready=False/Requested@1 Provisioned=True/Created@1 Reconciling=True/Requested@1")
+}
