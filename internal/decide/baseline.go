@@ -49,7 +49,8 @@ func (d *Decider) baseline() fields.State {
 	}
 	observed := stored.Observed
 	if in.needsReset() {
-		observed = d.reset()
+		d.resetUnstamped()
+		observed = d.recordReset()
 	}
 	unfinished := in.lacksConditions() || !d.isTrue(in.Summary)
 	if in.Kstatus && unfinished && !d.isTrue(ConditionStalled) && !d.isTrue(ConditionReconciling) {

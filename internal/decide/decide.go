@@ -71,6 +71,7 @@ func (d *Decider) Decide(in Input) Decision {
 	effects := effectsOf[in.Outcome.Ending]
 	observed := d.observed(effects)
 	d.acceptEdits()
+	d.resetUnstamped()
 	d.fillAlwaysPresent(effects)
 	var needsStamps, expired bool
 	if observed == in.Generation {

@@ -27,18 +27,30 @@ func (in *Input) lastWritten() freshness.Stamp {
 	return 0
 }
 
-// reset makes the unstamped inputs Unknown, and records in the summary that it
-// has. It returns the top-level generation, which is that record where stamps
-// are not stored.
-func (d *Decider) reset() (observed int64) {
+// unstampedAreCurrent is for a status that needs a reset. A healthy object with no
+// generation anywhere is from before the guard, and is taken at its word.
+func (in *Input) unstampedAreCurrent() bool {
+	summary := fields.Find(in.Stored.Conditions, in.Summary)
+	return in.lastWritten() <= 0 && in.Generation == 1 || in.lastWritten() == 0 && summary != nil && summary.Status == metav1.ConditionTrue
+}
+
+// resetUnstamped is part of every write, since the baseline may have been refused.
+func (d *Decider) resetUnstamped() {
 	in := &d.in
-	// A healthy object that has no generation anywhere is from before the guard.
-	current := in.lastWritten() <= 0 && in.Generation == 1 || in.lastWritten() == 0 && d.isTrue(in.Summary)
+	if !in.needsReset() || in.unstampedAreCurrent() {
+		return
+	}
 	for _, conditionType := range in.Unstamped {
-		if c := fields.Find(d.next, conditionType); c != nil && c.ObservedGeneration == 0 && !current {
+		if c := fields.Find(d.next, conditionType); c != nil && c.ObservedGeneration == 0 && fields.Same(c, fields.Find(in.Stored.Conditions, c.Type)) {
 			expire(c, 0, earlierGeneration)
 		}
 	}
+}
+
+// recordReset makes a baseline show that it is this generation's. It returns the
+// top-level generation, which has to show that where stamps are not stored.
+func (d *Decider) recordReset() (observed int64) {
+	in, current := &d.in, d.in.unstampedAreCurrent()
 	if current {
 		d.put(in.Summary, verdictOf(fields.Find(d.next, in.Summary)))
 	} else {
@@ -51,7 +63,8 @@ func (d *Decider) reset() (observed int64) {
 		return in.Stored.Observed
 	}
 	for i := range d.next {
-		if c := &d.next[i]; !current && in.Role(c.Type) == Declared && !in.standsForAbsence(c) && !in.IsFailure(c) && fields.Find(in.Stored.Conditions, c.Type) != nil {
+		c := &d.next[i]
+		if isInput := in.Role(c.Type) == Declared && !in.standsForAbsence(c) && !in.IsFailure(c); isInput && !current && c.Status != metav1.ConditionUnknown {
 			expire(c, 0, earlierGeneration)
 		}
 	}

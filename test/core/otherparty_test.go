@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"context"
+	"net/http"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/status"
+	"github.com/statusguard/statusguard/test/admission"
 )
 
 type untyped = *unstructured.Unstructured
@@ -106,4 +108,31 @@ func TestBodyMayRestartAnUnstampedCondition(t *testing.T) {
 		return nil
 	})))
 	r.wantStored(u, "Approved=False/Requested@0 Ready=False/Requested@1 Provisioned=True/Created@1 Reconciling=True/Requested@1")
+}
+
+func TestUnstampedConditionIsResetEvenIfTheBaselineIsRefused(t *testing.T) {
+	for name, refuses := range map[string]func(untyped) bool{
+		"and a failure is stored without the pass's edits": func(u untyped) bool { return conditions.Get(u, "Ready").Stored.Reason != status.ReasonStatusRejected },
+		"and so is all but the smallest write":             func(u untyped) bool { return conditions.Get(u, "Reconciling").Freshness != conditions.Absent },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			refusing := r.admit(func(request *admission.Request) *metav1.Status {
+				if refuses(request.Object) {
+					return admission.Deny(http.StatusBadRequest, metav1.StatusReasonBadRequest, "not now")
+				}
+				return nil
+			})
+			refusing.Store(false)
+			_, u := installVariant(r, func(*schemaProps) {})
+			r.approve(u, false)
+			r.must(pass(r, approvalGuard(r, u), u, provision))
+			r.editSpec(u)
+			refusing.Store(true)
+			r.wantError(pass(r, approvalGuard(r, u), u, provision), "not now")
+			refusing.Store(false)
+			r.must(pass(r, approvalGuard(r, u), u, provision))
+			r.equal("Ready", conditions.StatusOf(stored(r, u), "Ready"), metav1.ConditionUnknown)
+		})
+	}
 }
