@@ -75,6 +75,7 @@ func TestHowEachEndingMovesAnObject(t *testing.T) {
 		Working:     {healthy, strings.Replace(stuck, " Paused=True/Old@2", "", 1), 1},
 		Paused:      {healthy + " Paused=True/Cause@2", strings.Replace(stuck, "Paused=True/Old", "Paused=True/Cause", 1), 1},
 		Interrupted: {healthy, stuck, 1},
+		Tolerated:   {healthy, strings.Replace(stuck, " Paused=True/Old@2", "", 1), 1},
 		Succeeded:   {healthy, healthy, 2},
 		Waiting:     {waiting, waiting, 1},
 		Failed:      {failed + " Reconciling=True/Cause@2", failed + " Reconciling=True/Cause@2", 1},
@@ -186,6 +187,9 @@ func drawInput(t *property.T) Input {
 	in.Edits = slices.Concat(in.Stored.Conditions, lists.Draw(t, "edits"))
 	in.Kstatus, in.NoStamps = property.Bool().Draw(t, "kstatus"), property.Bool().Draw(t, "no stamps")
 	in.Failure = property.SampledFrom([]string{"", "Bad"}).Draw(t, "failure")
+	in.Observed, in.EditedObserved = ObservedPolicy(property.IntRange(0, 2).Draw(t, "policy")), property.IntRange[int64](0, 2).Draw(t, "the body's generation")
+	in.AlwaysPresent = property.SampledFrom([][]string{nil, {"Bad"}}).Draw(t, "always present")
+	in.FailureReasons = property.SampledFrom([][]string{nil, {"A", "Cause"}}).Draw(t, "failure reasons")
 	if property.IntRange(0, 4).Draw(t, "deleting") == 0 {
 		in.Latest.SetDeletionTimestamp(&metav1.Time{Time: then})
 	}
@@ -207,7 +211,7 @@ func TestSummaryIsTrueOnlyOnEvidence(t *testing.T) {
 			t.Fatalf("raised by a pass that did not succeed: %s", brief(next))
 		case up == nil || up.Status != metav1.ConditionTrue || up.ObservedGeneration != 2:
 			t.Fatalf("Ready without its input: %s", brief(next))
-		case bad != nil && bad.Status != metav1.ConditionFalse && (ending == Succeeded || !in.IsFailure(bad)):
+		case bad != nil && bad.Status != metav1.ConditionFalse && (ending == Succeeded || !in.IsFailure(bad) && !in.isPlaceholder(bad)):
 			t.Fatalf("Ready beside a bad input: %s", brief(next))
 		}
 	})

@@ -95,3 +95,14 @@ func TestTestedPatchAppliesOnlyToTheOldItem(t *testing.T) {
 		}
 	}
 }
+
+func TestTestedPatchReplacesOtherValuesWhole(t *testing.T) {
+	const (
+		base = `{"phase":"Up","gone":1,"o":{"a":1},"words":["a","b"],"l":[{"k":1}]}`
+		next = `{"phase":"Down","new":true,"o":{"a":2},"words":["a","c"],"l":[{"k":1},{"k":2}]}`
+	)
+	got, err := apply(parse(base), TestedPatch("/status", parse(base), parse(next)))
+	if err != nil || !Equal(got, parse(next)) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}

@@ -27,6 +27,7 @@ type WidgetStatus struct {
 	ObservedGeneration int64              `json:"observedGeneration,omitempty"`
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
 	Result             string             `json:"result,omitempty"`
+	Phase              string             `json:"phase,omitempty"`
 }
 
 // DeepCopyObject implements runtime.Object.

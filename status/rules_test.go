@@ -1,0 +1,100 @@
+package status_test
+
+import (
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/fields/shapes"
+	"github.com/statusguard/statusguard/internal/sample"
+	"github.com/statusguard/statusguard/status"
+)
+
+// choosy has accessors that know only the operator's own conditions.
+type choosy struct{ sample.Widget }
+
+func (c *choosy) DeepCopyObject() runtime.Object {
+	return &choosy{*c.Widget.DeepCopyObject().(*sample.Widget)}
+}
+func (c *choosy) GetConditions() []metav1.Condition { return c.Status.Conditions }
+func (c *choosy) SetConditions(list []metav1.Condition) {
+	c.Status.Conditions = nil
+	for _, condition := range list {
+		if condition.Type == "Ready" || condition.Type == "Provisioned" {
+			c.Status.Conditions = append(c.Status.Conditions, condition)
+		}
+	}
+}
+
+// timeless has no generation anywhere in its status.
+type timeless struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Status            struct {
+		Conditions []shapes.Classic `json:"conditions"`
+	} `json:"status"`
+}
+
+func (o *timeless) DeepCopyObject() runtime.Object {
+	out := *o
+	out.Status.Conditions = append([]shapes.Classic(nil), o.Status.Conditions...)
+	return &out
+}
+
+type (
+	bare    = shapes.Kind[[]shapes.Bare]
+	classic = shapes.Kind[[]shapes.Classic]
+)
+
+func clientOfOwnKinds() client.Client {
+	c, _ := sample.Client()
+	for kind, obj := range map[string]runtime.Object{"Choosy": &choosy{}, "Timeless": &timeless{}, "Bare": &bare{}, "Classic": &classic{}} {
+		c.Scheme().AddKnownTypeWithName(schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: kind}, obj)
+	}
+	return c
+}
+
+func TestNewGuardRefusesAContractThatCannotWork(t *testing.T) {
+	c := clientOfOwnKinds()
+	type options = status.Options[*sample.Widget]
+	set := conditions.NewSet("Ready", conditions.Positive("Provisioned"), conditions.Negative("Degraded"))
+	degraded, provisioned := []string{"Degraded"}, []string{"Provisioned"}
+	_, noSummary := status.NewGuard(c, options{Conditions: conditions.NewSet("", conditions.Positive("Provisioned")), Unstamped: provisioned})
+	for want, err := range map[string]error{
+		"drop Reconciling, Stalled: make them keep":        refusal(c, status.Options[*choosy]{}),
+		"make it a string":                                 refusal(c, status.Options[*shapes.Kind[[]shapes.Boolean]]{}),
+		"add a reason to the condition type":               refusal(c, status.Options[*bare]{Conditions: set, FailureCondition: "Degraded"}),
+		"has no integer status.observedGeneration: add":    refusal(c, status.Options[*timeless]{ObservedGeneration: status.GenerationOnEveryPass}),
+		"last reset: add observedGeneration":               refusal(c, status.Options[*timeless]{Unstamped: provisioned}),
+		"or let a primary guard keep":                      refusal(c, status.Options[*classic]{Unstamped: provisioned, ObservedGeneration: status.GenerationSetByBody}),
+		"set Options.ObservedGeneration on the primary":    refusal(c, options{Secondary: true, ObservedGeneration: status.GenerationSetByBody}),
+		"use one of the GenerationPolicy constants":        refusal(c, options{ObservedGeneration: 9}),
+		"use zero to tolerate no error":                    refusal(c, options{TolerateErrorsFor: -1}),
+		"FailureReasons: set Options.FailureCondition too": refusal(c, options{FailureReasons: []string{"Quota"}}),
+		`not a valid reason: use "DiskFull"`:               refusal(c, options{Conditions: set, FailureCondition: "Degraded", FailureReasons: []string{"disk full"}}),
+		`"Degraded" in Options.AlwaysPresent is no`:        refusal(c, options{AlwaysPresent: degraded}),
+		"positive inputs are always present":               refusal(c, options{AlwaysPresent: provisioned}),
+		`add conditions.Positive("Degraded")`:              refusal(c, options{Unstamped: degraded}),
+		"take it out of Options.FailureCondition":          refusal(c, options{Conditions: set, Unstamped: degraded, FailureCondition: "Degraded"}),
+		"give Options.Conditions one":                      noSummary,
+		`"Ready" is both declared and retired`:             refusal(c, options{Retired: []string{"Ready"}}),
+		"set Options.DisableKstatus too":                   refusal(c, options{Retired: []string{status.ConditionStalled}}),
+		"retire it there":                                  refusal(c, options{Secondary: true, Retired: []string{status.ConditionPaused}}),
+		"one of Options.Retired is empty":                  refusal(c, options{Retired: []string{""}}),
+	} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestNewGuardAcceptsAccessorsThatKeepAllThatItWrites(t *testing.T) {
+	if err := refusal(clientOfOwnKinds(), status.Options[*choosy]{DisableKstatus: true}); err != nil {
+		t.Error(err)
+	}
+}
