@@ -17,7 +17,7 @@
 // Before the body runs, the guard stores missing conditions as Unknown. After
 // it, even after a timeout or a panic, the guard stores the body's status edits,
 // the summary and the observed generation in one locked request, or sends
-// nothing if nothing changed. It never stores edits to spec or metadata.
+// nothing if nothing changed. It leaves the spec and metadata alone.
 //
 // The body's error says how the pass ended:
 //
@@ -30,11 +30,17 @@
 //	(it panics)              False              InProgress           gets the panic
 //	a conflict, or shutdown  never raised       never newly Current  retries
 //
-// The top-level observedGeneration advances only after nil and terminal errors.
-// The tenth pass in a row that ends in a conflict is a failure.
+// By default the top-level observedGeneration advances only after nil and
+// terminal errors. The tenth pass in a row that ends in a conflict is a failure.
 //
 // The body also runs on an object that is being deleted, unless it is inside
 // finalizer.Wrap.
+//
+// # An operator that exists
+//
+// The guard works on a kind's own condition type. [Options.Derive] keeps a phase
+// and fixed reasons in line with the conditions, and further [Options] fit the
+// rest of a status that users already depend on.
 //
 // # Webhooks, old CRDs and other writers
 //
@@ -45,9 +51,9 @@
 //
 // # Writes in mid-pass
 //
-// [Flush] stores progress. The body may also call Status().Update. Its own
-// Update or Patch of the object replaces pending status with the server's, so
-// flush first.
+// [Flush] stores progress, and [PatchObject] an edit of spec or metadata. The
+// body may also call Status().Update. The client's Update or Patch of the object
+// replaces pending status with the server's, so flush first.
 //
 // The guard needs get and patch on the kind's status subresource.
 package status
