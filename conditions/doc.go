@@ -2,8 +2,9 @@
 // memory. It does no I/O: package status stores the edits.
 //
 // It needs no change to your types. It works on GetConditions and
-// SetConditions methods, on a plain status.conditions field and on unstructured
-// objects, and it reads built-in kinds such as Deployment, Job and Pod.
+// SetConditions methods, on unstructured objects, and on any status.conditions
+// list of structs with the JSON keys type and status: metav1.Condition, your own
+// type, or that of a built-in kind such as Deployment, Job or Pod.
 //
 // # Absent is Unknown, and so is stale
 //

@@ -31,6 +31,9 @@ func MarkUnknown(obj metav1.Object, conditionType, reason, message string) {
 // message is text, not a format. The condition keeps its place in the list, and
 // its lastTransitionTime unless its status changes.
 //
+// A kind's own condition type keeps the keys that metav1.Condition lacks, such
+// as severity. What it has no field for, such as the stamp, is left out.
+//
 // Mark panics if obj is nil or its type cannot hold conditions.
 func Mark(obj metav1.Object, conditionType string, verdict Verdict) {
 	layout := writable(obj)
