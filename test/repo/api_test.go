@@ -3,12 +3,16 @@ package repo_test
 import (
 	"bytes"
 	"flag"
+	"go/parser"
 	"go/token"
 	"go/types"
+	"io/fs"
 	"os"
+	"path"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"golang.org/x/exp/apidiff"
 	"golang.org/x/tools/go/gcexportdata"
 	"golang.org/x/tools/go/packages"
@@ -41,6 +45,41 @@ func TestExportedAPIIsTheRecordedOne(t *testing.T) {
 		if err := os.WriteFile(apiFile, bundle.Bytes(), 0o600); err != nil {
 			t.Fatal(err)
 		}
+	}
+}
+
+// A wildcard skips a folder that go.mod ignores, and says nothing. This looks at the files instead.
+func TestEveryPublicPackageIsInTheAPICheck(t *testing.T) {
+	checked, found := map[string]bool{}, map[string]bool{}
+	for _, p := range loadAPI(t) {
+		checked[p.Path()] = true
+	}
+	files := os.DirFS(root)
+	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
+		}
+		if entry.IsDir() {
+			_, err := fs.Stat(files, name+"/go.mod")
+			if isModule := err == nil; isModule || entry.Name() == "internal" || entry.Name() == "testdata" || entry.Name()[0] == '.' {
+				return fs.SkipDir
+			}
+		} else if strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") {
+			file, err := parser.ParseFile(token.NewFileSet(), path.Join(root, name), nil, parser.PackageClauseOnly)
+			if err != nil {
+				return err
+			}
+			if file.Name.Name != "main" {
+				found[path.Join(library, path.Dir(name))] = true
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(found, checked); diff != "" {
+		t.Errorf("packages (-on disk +checked):\n%s", diff)
 	}
 }
 
