@@ -24,6 +24,7 @@ const (
 	ourFinalizer = "example.com/ours"
 	markerKey    = "example.com/work"
 	resultKey    = "workedOn"
+	derivedKey   = "ready"
 )
 
 // An ending is what the body, or the cleanup, does for a while.
@@ -43,9 +44,29 @@ const (
 
 var endings = []ending{succeeds, succeeds, succeeds, skipsInput, findsTrouble, waits, pauses, conflicts, fails, fails, stalls, panics}
 
+// hasContract is true of the last ten runs in forty, whose operator keeps a status contract of its own.
+func (w *world) hasContract() bool { return (w.seed-1)%40 >= 30 }
+
+func derive(p *v1.Plain, _ status.Outcome) {
+	setKey(&p.Status.Details, derivedKey, initialOfReady(p))
+	if conditions.IsTrue(p, "Ready") {
+		conditions.MarkTrue(p, "Ready", "Available", "it is up")
+	}
+}
+
+func initialOfReady(p *v1.Plain) string {
+	return fmt.Sprintf("%.1s", conditions.Get(p, "Ready").Stored.Status)
+}
+
 // start makes a new process of the operator, which remembers nothing.
 func (w *world) start() {
-	guard, err := status.NewGuard(w.client, status.Options[*v1.Plain]{Conditions: conditions.NewSet("Ready", conditions.Positive(input)), VerifyCache: true})
+	options := status.Options[*v1.Plain]{Conditions: conditions.NewSet("Ready", conditions.Positive(input)), VerifyCache: true}
+	if w.hasContract() {
+		options.Conditions = conditions.NewSet("Ready", conditions.Positive(input), conditions.Negative("Degraded"))
+		options.FailureCondition, options.AlwaysPresent = "Degraded", []string{"Degraded"}
+		options.ObservedGeneration, options.Derive = status.GenerationOnEveryPass, derive
+	}
+	guard, err := status.NewGuard(w.client, options)
 	w.must(err)
 	type marker = reentrancy.Marker[int32]
 	work, err := reentrancy.New(w.client, reentrancy.Options[*v1.Plain, int32]{

@@ -97,6 +97,10 @@ func (w *world) observe() {
 			w.fail("Ready was raised without its input")
 		}
 	}
+	// Under a limit on size, the failure may fit only without the derived field.
+	if w.hasContract() && initialOfReady(p) != initialOfReady(before) && p.Status.Details[derivedKey] != initialOfReady(p) && !w.does(refusesGrowth) {
+		w.fail("the derived field is %q", p.Status.Details[derivedKey])
+	}
 	if i := slices.IndexFunc(w.foreign, func(holds func(*v1.Plain) bool) bool { return !holds(p) }); i >= 0 {
 		w.fail("%s%d is lost", foreign, i)
 	}
