@@ -94,6 +94,11 @@ func (c *Cluster) grantRole(ctx context.Context) error {
 	}))
 }
 
+// EmptyAfter removes the example's objects when the test ends, as [Halves] does.
+func (c *Cluster) EmptyAfter(t *testing.T) {
+	t.Cleanup(func() { Must(t, c.empty(context.WithoutCancel(t.Context()))) })
+}
+
 // empty removes every object of the example's kinds, finalizers and all.
 func (c *Cluster) empty(ctx context.Context) error {
 	var errs []error
