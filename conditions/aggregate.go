@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/freshness"
 	"github.com/statusguard/statusguard/internal/optional"
 )
 
@@ -21,6 +22,28 @@ type AggregateOptions struct {
 	// Unknown. The default is one, so that an empty list, which is what a
 	// lagging cache returns, is Unknown. Zero accepts an empty list.
 	Expected *int32
+	// RequireObservedGeneration counts a condition as Unknown, with the reason
+	// "NoObservedGeneration", if neither it nor its object's status has an
+	// observedGeneration. By default such a condition is taken at its word.
+	RequireObservedGeneration bool
+	// DeletingCountsAsFalse counts an object with a deletionTimestamp as False,
+	// with the reason "Deleting", whatever its condition says. The object still
+	// counts towards Expected.
+	DeletingCountsAsFalse bool
+}
+
+// overrule replaces a reading that the options do not accept.
+func (o AggregateOptions) overrule(obj metav1.Object, reading *Reading) {
+	switch {
+	case o.DeletingCountsAsFalse && !fields.IsNil(obj) && obj.GetDeletionTimestamp() != nil:
+		*reading = countedAs(metav1.ConditionFalse, "Deleting", "the object is being deleted")
+	case o.RequireObservedGeneration && reading.Freshness == Fresh && freshness.Of(&reading.Stored, fields.Of(obj).Observed(obj)) == 0:
+		*reading = countedAs(metav1.ConditionUnknown, "NoObservedGeneration", "neither the condition nor the status has an observedGeneration")
+	}
+}
+
+func countedAs(status metav1.ConditionStatus, reason, message string) Reading {
+	return Reading{Status: status, Freshness: Fresh, Stored: metav1.Condition{Status: status, Reason: reason, Message: message}}
 }
 
 // Expect returns options that expect count objects.
@@ -53,10 +76,11 @@ func Any[T metav1.Object](objs []T, conditionType string, options ...AggregateOp
 
 // aggregate returns decisive if one object has it, and unanimous if all do.
 func aggregate[T metav1.Object](objs []T, conditionType string, options []AggregateOptions, decisive, unanimous metav1.ConditionStatus) Verdict {
-	expected := 1
-	if given := optional.Merge(options).Expected; given != nil {
-		expected = int(*given)
+	settings, expected := optional.Merge(options), 1
+	if settings.Expected != nil {
+		expected = int(*settings.Expected)
 	}
+	strict := settings.RequireObservedGeneration || settings.DeletingCountsAsFalse
 	var first []culprit
 	status, satisfied, missing := unanimous, 0, expected > len(objs)
 	if missing {
@@ -64,6 +88,9 @@ func aggregate[T metav1.Object](objs []T, conditionType string, options []Aggreg
 	}
 	for _, obj := range objs {
 		reading := Get(obj, conditionType)
+		if strict {
+			settings.overrule(obj, &reading)
+		}
 		if reading.Status != unanimous && status != decisive {
 			status = reading.Status
 		}
