@@ -7,6 +7,7 @@
 // The finalizer is stored before the body runs, and the body runs in the same
 // pass, so no predicate can stall it. A deleting object gets cleanup only. The
 // finalizer is released when cleanup returns no error and asks for no requeue.
+// [Options.AddWhen] keeps it off objects that have nothing to clean up.
 //
 // The API server can remove an object that gets its first finalizer while it is
 // already serving the deletion, and cleanup then never runs. Where a leak is

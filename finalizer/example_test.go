@@ -63,3 +63,19 @@ func ExampleEnsure() {
 	// [example.com/in-use] <nil>
 	// [] <nil>
 }
+
+func ExampleOptions_addWhen() {
+	c, widget := sample.Client()
+	body := finalizer.Wrap(c, "example.com/dns", say("reconcile"), say("delete the DNS record"), finalizer.Options[*sample.Widget]{
+		AddWhen: func(w *sample.Widget) bool { return w.Labels["example.com/public"] == "true" },
+	})
+	_, _ = body(context.Background(), widget)
+	widget.Labels = map[string]string{"example.com/public": "true"}
+	_ = c.Update(context.Background(), widget)
+	live(c, widget, body)
+	// Output:
+	// reconcile []
+	// reconcile [example.com/dns]
+	// delete the DNS record [example.com/dns]
+	// widgets.example.com "demo" not found
+}

@@ -20,6 +20,12 @@ type Options[T client.Object] struct {
 	// OldNames are earlier names of the finalizer. A live object has them
 	// replaced with the new name. On a deleting one they get the same cleanup.
 	OldNames []string
+	// AddWhen says whether a live object needs the finalizer. Nil means always.
+	// If it says no, the finalizer is not added and the body still runs, so it must
+	// say yes to every object for which the body makes something to clean up. A
+	// finalizer that is already there, under an old name too, stays until its
+	// cleanup has run. It does not cover Then: each [Step] has its own.
+	AddWhen func(T) bool
 	// Then lists further finalizers. All are added in one write. They clean up
 	// in this order, after the first, each once the one before is released.
 	Then []Step[T]
@@ -34,6 +40,15 @@ type Step[T client.Object] struct {
 	Name     string
 	OldNames []string
 	Cleanup  func(context.Context, T) (reconcile.Result, error)
+	// AddWhen is as [Options.AddWhen], for this finalizer.
+	AddWhen func(T) bool
+}
+
+// appliesTo reports whether a live object should hold the finalizer. An old name
+// promises a cleanup, so it is replaced whatever AddWhen says.
+func (s Step[T]) appliesTo(obj T) bool {
+	held := func(name string) bool { return slices.Contains(obj.GetFinalizers(), name) }
+	return s.AddWhen == nil || slices.ContainsFunc(s.OldNames, held) || s.AddWhen(obj)
 }
 
 func (s Step[T]) names() []string { return append([]string{s.Name}, s.OldNames...) }
@@ -47,7 +62,7 @@ func (s Step[T]) names() []string { return append([]string{s.Name}, s.OldNames..
 // to another writer.
 func Wrap[T client.Object](c client.Client, name string, body, cleanup func(context.Context, T) (reconcile.Result, error), options ...Options[T]) func(context.Context, T) (reconcile.Result, error) {
 	settings := optional.Merge(options)
-	first := Step[T]{Name: name, OldNames: settings.OldNames, Cleanup: cleanup}
+	first := Step[T]{Name: name, OldNames: settings.OldNames, Cleanup: cleanup, AddWhen: settings.AddWhen}
 	w := &wrapper[T]{api: writer.API{Client: c, Reader: settings.APIReader}, body: body, steps: append([]Step[T]{first}, settings.Then...)}
 	for i, step := range w.steps {
 		w.steps[i].OldNames = slices.Clone(step.OldNames)
@@ -104,10 +119,24 @@ func (w *wrapper[T]) run(ctx context.Context, obj T) (reconcile.Result, error) {
 	if ctx.Value(running.OperationWrapper) == any(obj) {
 		return reconcile.Result{}, fmt.Errorf("finalizer.Wrap for %q is inside an operation's Wrap, which acts before the finalizer is stored: put finalizer.Wrap outside", w.names[0])
 	}
-	if err := (edit{add: w.names, remove: w.oldNames}).store(ctx, w.api, &w.memory, obj); err != nil {
+	if err := w.editFor(obj).store(ctx, w.api, &w.memory, obj); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	return w.body(context.WithValue(ctx, running.FinalizerWrapper, obj), obj)
+}
+
+// editFor returns the write that a live object needs before the body runs. It
+// leaves the old names of other steps alone, which a newer copy may hold.
+func (w *wrapper[T]) editFor(obj T) (e edit) {
+	if (edit{add: w.names, remove: w.oldNames}).settled(obj.GetFinalizers()) {
+		return e // the usual pass, which allocates nothing
+	}
+	for _, step := range w.steps {
+		if step.appliesTo(obj) {
+			e.add, e.remove = append(e.add, step.Name), append(e.remove, step.OldNames...)
+		}
+	}
+	return e
 }
 
 func (w *wrapper[T]) finalize(ctx context.Context, obj T) (result reconcile.Result, err error) {
