@@ -42,25 +42,24 @@ func (s *step[T, P]) begin(ctx context.Context) error {
 		return cmp.Or(err, s.idle(ctx))
 	}
 
-	b := beginning[T, P]{step: s, proposal: proposed}
-	err = s.session.EditMetadata(ctx, s.api, func(current client.Object, failed error) (*writer.Edit, error) {
-		return b.plan(ctx, current, failed)
-	})
-	if err != nil {
-		return fmt.Errorf("storing the marker: %w", err)
+	if err := s.unused.pausedBy(s.obj); err != nil {
+		s.outcome.RequeueAfter = soon
+		return err
 	}
-	if b.hidden != nil {
+
+	b := beginning[T, P]{step: s, proposal: proposed}
+	switch err := b.write(ctx); {
+	case err != nil && s.options.AtMostOnce:
+		return s.withdraw(ctx, b.marker, err) // the marker may be there all the same
+	case err != nil:
+		return err
+	case b.hidden != nil:
 		s.setInMemory(s.obj, b.hidden)
 		return s.run(ctx)
 	}
-	s.setInMemory(s.obj, &b.value)
-	s.stand(Running, b.marker)
-	if b.conflicts >= lockedAttempts {
-		if err := b.recheck(ctx); err != nil {
-			return err
-		}
+	if s.snapshot(); s.options.AtMostOnce {
+		return s.doOnce(ctx)
 	}
-	s.snapshot()
 	return s.do(ctx, true)
 }
 
@@ -109,12 +108,35 @@ type beginning[T client.Object, P any] struct {
 	hidden *string
 }
 
+// write returns nil if this pass has stored its marker, or has found a hidden one.
+func (b *beginning[T, P]) write(ctx context.Context) error {
+	err := b.session.EditMetadata(ctx, b.api, func(current client.Object, failed error) (*writer.Edit, error) {
+		return b.plan(ctx, current, failed)
+	})
+	if err != nil {
+		return fmt.Errorf("storing the marker: %w", err)
+	}
+	if b.hidden != nil {
+		return nil
+	}
+	b.setInMemory(b.obj, &b.value)
+	b.stand(Running, b.marker)
+	if b.conflicts >= lockedAttempts {
+		return b.recheck(ctx)
+	}
+	return nil
+}
+
 func (b *beginning[T, P]) plan(ctx context.Context, current client.Object, failed error) (*writer.Edit, error) {
 	value, marked := current.GetAnnotations()[b.options.Key]
 	switch changed := current.GetResourceVersion() != b.obj.GetResourceVersion(); {
 	case failed == nil:
 	case marked && value == b.value && !apierrors.IsConflict(failed):
 		return nil, nil // it landed, and only the reply was lost
+	case marked && value == b.value && b.options.AtMostOnce:
+		// The ID is random, so the request was sent twice and conflicted with itself.
+		// No later pass could take the run up.
+		return nil, nil
 	case marked && !changed:
 		b.hidden = &value
 		return nil, nil

@@ -85,6 +85,10 @@ func (s *step[T, P]) wording(state State) string {
 		late = fmt.Sprintf("starts more than %s in the future", s.options.Lifetime)
 	}
 	switch state {
+	case Idle:
+		return run + "did not happen, according to the annotation " + s.answerKey()
+	case Unconfirmed:
+		return run + "may or may not have happened: its outcome is unknown, and it will not be repeated; " + s.question()
 	case Completed:
 		return run + "is done"
 	case Expired:
@@ -99,11 +103,15 @@ func (s *step[T, P]) wording(state State) string {
 }
 
 func (s *step[T, P]) removal() string {
+	return "to remove the marker, run: " + s.annotateCommand(s.options.Key+"-")
+}
+
+func (s *step[T, P]) annotateCommand(arguments string) string {
 	resource := fields.Kind(s.obj)
 	if kind, err := s.api.Client.GroupVersionKindFor(s.obj); err == nil {
 		resource = kind.GroupKind().String()
 	}
-	command := fmt.Sprintf("to remove the marker, run: kubectl annotate %s %s %s-", strings.ToLower(resource), s.obj.GetName(), s.options.Key)
+	command := fmt.Sprintf("kubectl annotate %s %s %s", strings.ToLower(resource), s.obj.GetName(), arguments)
 	if namespace := s.obj.GetNamespace(); namespace != "" {
 		command += " -n " + namespace
 	}

@@ -21,6 +21,7 @@
 //
 // The promise is at least once. For exactly once, name the child with
 // [Marker.Name], or give an outside system [Marker.ID] as its idempotency key.
+// Where neither is possible and a repeat does harm, set [Options.AtMostOnce].
 //
 // The package works with and without the guard of package status. The operator
 // needs get and patch on the kind and on its status subresource.

@@ -93,3 +93,45 @@ func ExampleCodec() {
 	_, _ = replace.Run(context.Background(), widget)
 	// Output: resuming the replacement of m1 as machine-hpv42gqwlcsidzxp
 }
+
+// A payment that cannot be looked up or safely sent again is left to a person.
+func Example_atMostOnce() {
+	c, widget := sample.Client()
+	var payments int
+
+	pay, err := reentrancy.New(c, reentrancy.Options[*sample.Widget, int]{
+		Key: "example.com/pay", Condition: "Paying",
+		AtMostOnce: true, Lifetime: 10 * time.Minute,
+		Needed: func(_ context.Context, w *sample.Widget) (int, bool, error) { return 100, w.Status.Result == "", nil },
+		Do: func(context.Context, *sample.Widget, reentrancy.Marker[int]) error {
+			payments++
+			return errors.New("the bank did not reply")
+		},
+		Done: func(context.Context, *sample.Widget, reentrancy.Marker[int]) (bool, error) { return false, nil },
+		Record: func(_ context.Context, w *sample.Widget, _ reentrancy.Outcome[int]) error {
+			w.Status.Result = "paid"
+			return nil
+		},
+	})
+	if err != nil {
+		panic(err)
+	}
+	pass := func() string {
+		outcome, _ := pay.Run(context.Background(), widget)
+		fmt.Println(outcome.State, "- payments:", payments)
+		return outcome.Marker.ID
+	}
+
+	pass()
+	id := pass()
+	// The condition's message has the kubectl command that does this.
+	widget.Annotations["example.com/pay.outcome"] = id + ":happened"
+	_ = c.Update(context.Background(), widget)
+	pass()
+	pass()
+	// Output:
+	// Unconfirmed - payments: 1
+	// Unconfirmed - payments: 1
+	// Completed - payments: 1
+	// Idle - payments: 1
+}

@@ -20,8 +20,9 @@ import (
 const maxPayloadBytes = 4096
 
 const (
-	formatVersion = 1
-	idLength      = 16
+	resumableVersion  = 1
+	atMostOnceVersion = 2
+	idLength          = 16
 )
 
 // Codec keeps markers in an operator's existing format, so that older versions
@@ -32,9 +33,20 @@ type Codec[P any] struct {
 	Decode func(value string) (start time.Time, payload P, err error)
 }
 
-// stored is format version 1. It must stay readable for good.
-type stored struct {
-	Version    int             `json:"v"`
+// storedResumable is format version 1. It must stay readable for good.
+type storedResumable struct {
+	Version int `json:"v"`
+	storedRun
+}
+
+// storedAtMostOnce is format version 2, which must too. The run is nested, so
+// that no codec of an older operator finds a start time in it and resumes it.
+type storedAtMostOnce struct {
+	Version int        `json:"v"`
+	Run     *storedRun `json:"atMostOnce"`
+}
+
+type storedRun struct {
 	ID         string          `json:"id"`
 	Start      time.Time       `json:"start"`
 	OwnerUID   types.UID       `json:"ownerUID"`
@@ -46,6 +58,8 @@ type stored struct {
 type format[P any] struct {
 	key   string
 	codec *Codec[P]
+	// atMostOnce chooses the version to write. Both are always read.
+	atMostOnce bool
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:idLength]) }
@@ -60,8 +74,22 @@ func (f format[P]) encode(m Marker[P]) (string, error) {
 	if err = errors.Join(err, checkSize(len(payload))); err != nil {
 		return "", err
 	}
-	value, err := json.Marshal(stored{formatVersion, m.ID, m.Start, m.OwnerUID, m.Generation, payload})
+	run := storedRun{m.ID, m.Start, m.OwnerUID, m.Generation, payload}
+	var stored any = storedResumable{resumableVersion, run}
+	if f.atMostOnce {
+		stored = storedAtMostOnce{atMostOnceVersion, &run}
+	}
+	value, err := json.Marshal(stored)
 	return string(value), err
+}
+
+// isAtMostOnce reports whether a value is in format version 2, readable or not.
+func isAtMostOnce(value string) bool {
+	var head struct {
+		Version int             `json:"v"`
+		Run     json.RawMessage `json:"atMostOnce"`
+	}
+	return json.Unmarshal([]byte(strings.TrimSpace(value)), &head) == nil && head.Version == atMostOnceVersion && head.Run != nil
 }
 
 func checkSize(size int) error {
@@ -88,7 +116,7 @@ func adopt(value string, owner metav1.Object) (string, error) {
 func (f format[P]) parse(value string, uid types.UID) (Marker[P], error) {
 	value = strings.TrimSpace(value)
 	var codecErr error
-	if f.codec != nil {
+	if f.codec != nil && !isAtMostOnce(value) {
 		start, payload, err := f.codec.Decode(value)
 		if err == nil && !start.IsZero() {
 			return f.derived(uid, start, payload), nil
@@ -120,11 +148,18 @@ func (f format[P]) parse(value string, uid types.UID) (Marker[P], error) {
 }
 
 func (f format[P]) parseVersioned(value string, version int) (Marker[P], error) {
-	if version != formatVersion {
-		return Marker[P]{}, fmt.Errorf("it has format version %d, and this operator reads only version %d", version, formatVersion)
+	var s storedRun
+	var into any = &s
+	switch {
+	case version == resumableVersion:
+	case version != atMostOnceVersion:
+		return Marker[P]{}, fmt.Errorf("it has format version %d, and this operator reads only versions 1 and 2", version)
+	case !isAtMostOnce(value):
+		return Marker[P]{}, errors.New(`it has format version 2, but no "atMostOnce"`)
+	default:
+		into = &storedAtMostOnce{Run: &s}
 	}
-	var s stored
-	switch err := json.Unmarshal([]byte(value), &s); {
+	switch err := json.Unmarshal([]byte(value), into); {
 	case err != nil:
 		return Marker[P]{}, fmt.Errorf("its JSON is broken: %w", err)
 	case len(validation.IsDNS1123Label(s.ID)) > 0:

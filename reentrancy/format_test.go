@@ -1,6 +1,8 @@
 package reentrancy
 
 import (
+	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -39,6 +41,49 @@ func TestFormatVersion1IsPinned(t *testing.T) {
 	}
 }
 
+const version2 = `{"v":2,"atMostOnce":{"id":"k5q2m7xw3hd4ab6c","start":"2026-01-02T03:04:05Z","ownerUID":"6f1c","generation":3,"payload":{"machine":"m1"}}}`
+
+func TestFormatVersion2IsPinned(t *testing.T) {
+	want := Marker[payload]{Key: native.key, ID: "k5q2m7xw3hd4ab6c", Start: start, OwnerUID: "6f1c", Generation: 3, Payload: payload{"m1"}}
+	once := format[payload]{key: native.key, atMostOnce: true}
+	if got, err := once.encode(want); got != version2 || err != nil {
+		t.Errorf("encoded as %s, %v", got, err)
+	}
+	greedy := format[payload]{key: native.key, codec: &Codec[payload]{
+		Decode: func(string) (time.Time, payload, error) { return start, payload{}, nil },
+	}}
+	for name, reader := range map[string]format[payload]{"at most once": once, "at least once": native, "with a codec that takes anything": greedy} {
+		got, err := reader.parse(version2, "6f1c")
+		if diff := cmp.Diff(want, got); diff != "" || err != nil {
+			t.Errorf("%s: %v\n%s", name, err, diff)
+		}
+	}
+	if !isAtMostOnce(" "+version2+"\n") || isAtMostOnce(version1) || isAtMostOnce(`{"v":2,"start":"a codec's own"}`) {
+		t.Error("the mode is misread")
+	}
+	if got, want := []string{answerSuffix, string(happened), string(didNotHappen)}, []string{".outcome", "happened", "did-not-happen"}; !cmp.Equal(got, want) {
+		t.Errorf("answers are stored with %q", got)
+	}
+}
+
+// A release that knows only version 1 resumes a value in three cases: its codec
+// finds a start time, the value is a time, or "v" is 1.
+func TestOlderReleaseFindsNothingToResumeInVersion2(t *testing.T) {
+	value, err := format[payload]{atMostOnce: true}.encode(Marker[payload]{ID: newID(), Start: start})
+	var keys map[string]json.RawMessage
+	if err = errors.Join(err, json.Unmarshal([]byte(value), &keys)); err != nil {
+		t.Fatal(err)
+	}
+	if string(keys["v"]) != "2" {
+		t.Errorf(`"v" is %s`, keys["v"])
+	}
+	for key, raw := range keys {
+		if json.Unmarshal(raw, new(time.Time)) == nil {
+			t.Errorf("a codec could take %q for its start time", key)
+		}
+	}
+}
+
 func TestAdoptionKeepsWhatThisBuildDoesNotKnow(t *testing.T) {
 	got, err := adopt(`{"v":1,"later":true,"ownerUID":"old","payload":{"big":12345678901234567890}}`, &metav1.ObjectMeta{UID: "new", Generation: 1})
 	if want := `{"generation":1,"later":true,"ownerUID":"new","payload":{"big":12345678901234567890},"v":1}`; got != want || err != nil {
@@ -51,6 +96,9 @@ func TestIncompleteMarkersAreReported(t *testing.T) {
 		"unfit for a name":     strings.Replace(version1, "k5q2", "A B", 1),
 		"no start time":        `{"v":1,"id":"a"}`,
 		"payload does not fit": strings.Replace(version1, `"m1"`, "1", 1),
+		`no "atMostOnce"`:      strings.Replace(version1, `"v":1`, `"v":2`, 1),
+		"is missing":           `{"v":2,"atMostOnce":null}`,
+		"version 3":            strings.Replace(version2, `"v":2`, `"v":3`, 1),
 		"neither":              "2026-01-02 03:04:05", // no zone, so no clear meaning
 	} {
 		if _, err := native.parse(value, ""); err == nil || !strings.Contains(err.Error(), want) {
@@ -60,7 +108,7 @@ func TestIncompleteMarkersAreReported(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{version1, "", "true", "null", " 2026-01-02T03:04:05+02:00 ", `{"v":1,`, `{"v":2}`, `{"v":1,"id":"a","start":"9999-12-31T23:59:59-23:00"}`} {
+	for _, seed := range []string{version1, version2, "", "true", "null", " 2026-01-02T03:04:05+02:00 ", `{"v":1,`, `{"v":2}`, `{"v":1,"id":"a","start":"9999-12-31T23:59:59-23:00"}`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
@@ -71,7 +119,7 @@ func FuzzParse(f *testing.F) {
 		if name := marker.Name(strings.Repeat("a-", 40)); len(validation.IsDNS1123Label(name)) > 0 || !strings.HasSuffix(name, marker.ID) {
 			t.Fatalf("the child would be named %q", name)
 		}
-		if marker.OwnerUID == "" {
+		if marker.OwnerUID == "" || isAtMostOnce(value) { // neither is ever adopted
 			return
 		}
 		adopted, err := adopt(value, &metav1.ObjectMeta{UID: "new"})

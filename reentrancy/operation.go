@@ -27,7 +27,8 @@ const (
 	Idle State = "Idle"
 	// Running means that a run has begun and is not done.
 	Running State = running.InProgressReason
-	// Completed means that Done said yes, and the marker was cleared in this pass.
+	// Completed means that Done said yes, or a person did for an at-most-once run,
+	// and the marker was cleared in this pass.
 	Completed State = "Completed"
 	// Expired means that the lifetime ran out, and the marker was cleared in this pass.
 	Expired State = "Expired"
@@ -39,6 +40,10 @@ const (
 	// Unreadable means that the annotation is not a marker that this operator
 	// understands. It is kept, and no run can begin.
 	Unreadable State = "Unreadable"
+	// Unconfirmed means that nothing shows whether an at-most-once run happened.
+	// The marker stays until Done says yes or a person settles it, with one of the
+	// two commands in the condition's message.
+	Unconfirmed State = "Unconfirmed"
 )
 
 // Outcome is the result of one pass over an operation.
@@ -58,6 +63,7 @@ type Operation[T client.Object, P any] struct {
 	memory  *writer.Memory // used without a guard
 	options Options[T, P]
 	format  format[P]
+	unused  unusedRuns
 }
 
 // New declares an operation that writes through c.
@@ -69,7 +75,10 @@ func New[T client.Object, P any](c client.Client, options Options[T, P]) (*Opera
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	return &Operation[T, P]{writer.API{Client: c, Reader: options.APIReader}, &writer.Memory{}, options, format[P]{options.Key, options.Codec}}, nil
+	return &Operation[T, P]{
+		api: writer.API{Client: c, Reader: options.APIReader}, memory: &writer.Memory{}, options: options,
+		format: format[P]{options.Key, options.Codec, options.AtMostOnce}, unused: newUnusedRuns(),
+	}, nil
 }
 
 var errNotSetUp = errors.New("reentrancy: the operation is not set up: make it with New, and check the error")

@@ -37,7 +37,8 @@ type Options[T client.Object, P any] struct {
 	Needed func(ctx context.Context, obj T) (payload P, needed bool, err error)
 	// Do is the side effect. It is called again, with the same marker, in every
 	// pass until Done says yes. An AlreadyExists error is an error: ignore it
-	// where it means that an earlier call got through.
+	// where it means that an earlier call got through. With AtMostOnce it is
+	// called only once, and any error means that the outcome is unknown.
 	Do func(ctx context.Context, obj T, marker Marker[P]) error
 	// Done is asked in every pass that finds a marker, and after each Do.
 	Done Probe[T, P]
@@ -54,6 +55,14 @@ type Options[T client.Object, P any] struct {
 	// it is Overdue: Do is no longer called, and the marker stays until Done says
 	// yes or an administrator removes it.
 	Hold bool
+	// AtMostOnce is for a side effect that is worse repeated than missed. Do is
+	// never called twice for one ID: only the pass that stored the marker calls
+	// it, and other passes only ask Done. If Do fails or Lifetime runs out, and
+	// Done does not say yes, the run is [Unconfirmed] and never expires.
+	//
+	// It needs a Condition and a Lifetime, and excludes Hold, Adopt and Codec. Do is
+	// not called for a stored marker if this is set now, or was when the run began.
+	AtMostOnce bool
 	// PollInterval is the longest wait between passes while there is a marker.
 	// The default is 30 seconds.
 	PollInterval time.Duration
@@ -93,6 +102,11 @@ func (o *Options[T, P]) validate(c client.Client) error {
 	case o.Codec != nil && (o.Codec.Encode == nil || o.Codec.Decode == nil):
 		return errors.New("the codec is incomplete: set both Encode and Decode")
 	}
+	if o.AtMostOnce {
+		if err := o.validateAtMostOnce(); err != nil {
+			return err
+		}
+	}
 	if o.Codec == nil {
 		if err := checkPayload(reflect.TypeFor[P](), map[reflect.Type]bool{}); err != nil {
 			return err
@@ -102,4 +116,22 @@ func (o *Options[T, P]) validate(c client.Client) error {
 		return nil
 	}
 	return errors.Join(valid.Type(o.Condition), fields.Of(reflect.New(typ.Elem()).Interface().(client.Object)).Storable())
+}
+
+func (o *Options[T, P]) validateAtMostOnce() error {
+	switch {
+	case o.Codec != nil:
+		return errors.New("a codec's format cannot say that a run is at most once, so older code would resume it: remove Options.Codec, and use a new Options.Key if objects hold the old format")
+	case o.Hold:
+		return errors.New("an at-most-once run never expires, so there is nothing to hold: remove Options.Hold")
+	case o.Adopt != nil:
+		return errors.New("an at-most-once run is never resumed, so there is nothing to adopt: remove Options.Adopt")
+	case o.Condition == "":
+		return errors.New("nothing would show that the outcome of an at-most-once run is unknown: set Options.Condition")
+	case o.Lifetime == 0:
+		return errors.New("an at-most-once run that a crash cut short would read as running for ever: set Options.Lifetime to the longest that a run should take")
+	case len(validation.IsQualifiedName(o.Key+answerSuffix)) > 0:
+		return fmt.Errorf("an at-most-once run is settled with the annotation %s, whose name is too long: shorten Options.Key", o.Key+answerSuffix)
+	}
+	return nil
 }

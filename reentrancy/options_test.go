@@ -64,3 +64,39 @@ func TestWrapRequeuesWithoutAGuardOnAKindWithoutStatus(t *testing.T) {
 		}
 	}
 }
+
+func TestNewRefusesWhatCannotBeAtMostOnce(t *testing.T) {
+	type (
+		options = reentrancy.Options[*sample.Widget, int]
+		marker  = reentrancy.Marker[int]
+	)
+	c, _ := sample.Client()
+	no := func(context.Context, *sample.Widget, marker) (bool, error) { return false, nil }
+	valid := options{
+		Key: "example.com/" + strings.Repeat("k", 55), Condition: "Busy", AtMostOnce: true, Lifetime: time.Minute, Done: no,
+		Needed: func(context.Context, *sample.Widget) (int, bool, error) { return 0, true, nil },
+		Do:     func(context.Context, *sample.Widget, marker) error { return nil },
+	}
+	if _, err := reentrancy.New(c, valid); err != nil {
+		t.Fatal(err)
+	}
+	for want, edit := range map[string]func(*options){
+		"remove Options.Hold":   func(o *options) { o.Hold = true },
+		"remove Options.Adopt":  func(o *options) { o.Adopt = no },
+		"set Options.Condition": func(o *options) { o.Condition = "" },
+		"set Options.Lifetime":  func(o *options) { o.Lifetime = 0 },
+		"shorten Options.Key":   func(o *options) { o.Key += "k" },
+		"remove Options.Codec": func(o *options) {
+			o.Codec = &reentrancy.Codec[int]{
+				Encode: func(time.Time, int) (string, error) { return "", nil },
+				Decode: func(string) (time.Time, int, error) { return time.Time{}, 0, nil },
+			}
+		},
+	} {
+		o := valid
+		edit(&o)
+		if _, err := reentrancy.New(c, o); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

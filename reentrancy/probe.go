@@ -16,7 +16,8 @@ import (
 )
 
 // Probe looks for evidence that a run is done. A wrong no only repeats Do, and
-// a wrong yes loses the work, so when in doubt it says no.
+// a wrong yes loses the work, so when in doubt it says no. With
+// [Options.AtMostOnce], a wrong no leaves the run [Unconfirmed].
 type Probe[T client.Object, P any] func(ctx context.Context, obj T, marker Marker[P]) (done bool, err error)
 
 // StampedOptions are the optional last argument of [ChildStamped].

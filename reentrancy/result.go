@@ -22,6 +22,12 @@ func (s *step[T, P]) finish(ctx context.Context, state State) error {
 	if err != nil {
 		return err
 	}
+	if !stored && s.atMostOnce() {
+		// The marker is all that keeps the next pass from beginning again, so it
+		// goes with the object.
+		s.outcome = Outcome[P]{State: state, Marker: ended.Marker}
+		return nil
+	}
 	// Storing sends nothing if the copy in memory has the result already, so only
 	// the lock, or a look at the live copy, shows that the server has it too.
 	err = s.clear(ctx, func(current client.Object) bool { return !stored || s.holdsResult(ctx, current, ended) })

@@ -29,6 +29,9 @@ type step[T client.Object, P any] struct {
 }
 
 func (s *step[T, P]) run(ctx context.Context) error {
+	if err := s.findStripped(ctx); err != nil {
+		return err
+	}
 	value, marked := s.obj.GetAnnotations()[s.options.Key]
 	if !marked {
 		return s.begin(ctx)
@@ -38,10 +41,15 @@ func (s *step[T, P]) run(ctx context.Context) error {
 	if err != nil {
 		return s.unreadable(ctx, err)
 	}
-	s.stand(Running, marker)
-	done, err := s.ask(ctx, marker)
+	if s.stand(Running, marker); s.atMostOnce() {
+		return s.watch(ctx)
+	}
+	return s.resume(ctx, value)
+}
 
-	inherited := marker.OwnerUID != "" && marker.OwnerUID != s.obj.GetUID()
+// resume is a pass that finds the marker of a run whose Do may be repeated.
+func (s *step[T, P]) resume(ctx context.Context, value string) error {
+	done, err := s.ask(ctx, s.outcome.Marker)
 	late := s.options.Lifetime > 0 && s.age().Abs() >= s.options.Lifetime
 	switch {
 	case err != nil && late:
@@ -52,7 +60,7 @@ func (s *step[T, P]) run(ctx context.Context) error {
 	case done:
 	case late && s.options.Hold:
 		return s.show(ctx, Overdue)
-	case inherited && !late:
+	case s.inherited() && !late:
 		if adopted, err := s.adopt(ctx, value); err != nil {
 			return err
 		} else if !adopted {
@@ -60,7 +68,7 @@ func (s *step[T, P]) run(ctx context.Context) error {
 		}
 	}
 	// The copy in memory may be from before another replica cleared this marker.
-	switch err := s.confirm(ctx); {
+	switch _, err := s.confirm(ctx); {
 	case err != nil:
 		return err
 	case done:
@@ -75,19 +83,16 @@ func (s *step[T, P]) run(ctx context.Context) error {
 // even a terminal error is retried.
 func (s *step[T, P]) stand(state State, marker Marker[P]) {
 	s.outcome = Outcome[P]{State: state, Marker: marker, RequeueAfter: s.options.PollInterval}
-	if s.options.Lifetime > 0 && state != Overdue {
+	if s.options.Lifetime > 0 && state != Overdue && state != Unconfirmed {
 		s.outcome.RequeueAfter = min(s.outcome.RequeueAfter, max(s.options.Lifetime-s.age(), time.Millisecond))
 	}
 }
 
 func (s *step[T, P]) do(ctx context.Context, began bool) error {
-	s.stand(Running, s.outcome.Marker)
-	if s.mark(ctx, Running, s.wording(Running)) || began && s.pass != nil && s.pass.ShowsPaused() {
-		// The marker is what makes Do safe. The condition only reports it, and must
-		// not let other writers of status hold the run up.
-		if _, err := s.store(ctx, true); err != nil && (!apierrors.IsConflict(err) || s.session.Standing() >= writer.Superseded) {
-			return err
-		}
+	// The marker is what makes Do safe. The condition only reports it, and must
+	// not let other writers of status hold the run up.
+	if err := s.announce(ctx, began); err != nil && (!apierrors.IsConflict(err) || s.session.Standing() >= writer.Superseded) {
+		return err
 	}
 	if err := s.options.Do(ctx, s.obj, s.outcome.Marker); err != nil {
 		return err
@@ -96,6 +101,15 @@ func (s *step[T, P]) do(ctx context.Context, began bool) error {
 		return err
 	}
 	return s.finish(ctx, Completed)
+}
+
+// announce stores that Do is about to be called.
+func (s *step[T, P]) announce(ctx context.Context, began bool) (err error) {
+	s.stand(Running, s.outcome.Marker)
+	if s.mark(ctx, Running, s.wording(Running)) || began && s.pass != nil && s.pass.ShowsPaused() {
+		_, err = s.store(ctx, true)
+	}
+	return err
 }
 
 func (s *step[T, P]) ask(ctx context.Context, marker Marker[P]) (bool, error) {
@@ -125,6 +139,11 @@ func (s *step[T, P]) adopt(ctx context.Context, value string) (bool, error) {
 		marker.OwnerUID, marker.Generation = s.obj.GetUID(), s.obj.GetGeneration()
 	}
 	return yes, nil
+}
+
+func (s *step[T, P]) inherited() bool {
+	owner := s.outcome.Marker.OwnerUID
+	return owner != "" && owner != s.obj.GetUID()
 }
 
 // age is negative for a start in the future.
