@@ -15,7 +15,8 @@ import (
 	"github.com/statusguard/statusguard/internal/fields"
 )
 
-// reserve refuses a condition that the guard or another operation sets.
+// reserve refuses a condition that the guard sets or removes, or that another
+// operation has.
 func (s *step[T, P]) reserve() error {
 	key, condition := s.options.Key, s.options.Condition
 	if s.pass == nil || condition == "" {
@@ -23,6 +24,9 @@ func (s *step[T, P]) reserve() error {
 	}
 	if s.pass.Computes(condition) {
 		return fmt.Errorf("the guard computes the condition %q: give the operation %s its own", condition, key)
+	}
+	if s.pass.Retires(condition) {
+		return fmt.Errorf("the guard removes the condition %q of the operation %s: take it out of the guard's Options.Retired", condition, key)
 	}
 	if first := s.pass.Reserve(condition, key); first != key {
 		return fmt.Errorf("the operations %s and %s both have the condition %q: give each its own", first, key, condition)

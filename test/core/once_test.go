@@ -304,3 +304,21 @@ func TestDeletingObjectThatCannotHoldTheResultKeepsItsAtMostOnceMarker(t *testin
 	r.equal("runs", len(calls.ids), 1)
 	r.wantGone(w)
 }
+
+// An unknown outcome would never show.
+func TestOperationMayNotHaveARetiredCondition(t *testing.T) {
+	r := newRig(t)
+	guard, w := readyWidget(r, func(o *options) { o.Retired = []string{"Replacing"} })
+	r.wantError(pass(r, guard, w, declare(r, atMostOnce, forbidDo(r)).Wrap(provision)), `removes the condition "Replacing"`)
+	r.equal("marked", r.marked(w), false)
+}
+
+func TestObjectThatIsHandedOverBeforeDoKeepsItsMarkerForTheNewOwner(t *testing.T) {
+	r := newRig(t)
+	guard, w := readyWidget(r, unsharded)
+	var version string
+	r.on("GET status", 1, after(func() { version = r.handOver(w) }))
+	r.must(pass(r, guard, w, declare(r, atMostOnce, forbidDo(r)).Wrap(provision)))
+	r.equal("resourceVersion", stored(r, w).ResourceVersion, version)
+	r.step(watching(r), w, reentrancy.Unconfirmed)
+}
