@@ -66,7 +66,7 @@ func TestNewGuardRefusesAContractThatCannotWork(t *testing.T) {
 	degraded, provisioned := []string{"Degraded"}, []string{"Provisioned"}
 	_, noSummary := status.NewGuard(c, options{Conditions: conditions.NewSet("", conditions.Positive("Provisioned")), Unstamped: provisioned})
 	for want, err := range map[string]error{
-		"drop Reconciling, Stalled: make them keep":        refusal(c, status.Options[*choosy]{}),
+		"make them keep conditions of every type":          refusal(c, status.Options[*choosy]{DisableKstatus: true}),
 		"make it a string":                                 refusal(c, status.Options[*shapes.Kind[[]shapes.Boolean]]{}),
 		"add a reason to the condition type":               refusal(c, status.Options[*bare]{Conditions: set, FailureCondition: "Degraded"}),
 		"has no integer status.observedGeneration: add":    refusal(c, status.Options[*timeless]{ObservedGeneration: status.GenerationOnEveryPass}),
@@ -90,11 +90,5 @@ func TestNewGuardRefusesAContractThatCannotWork(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
-	}
-}
-
-func TestNewGuardAcceptsAccessorsThatKeepAllThatItWrites(t *testing.T) {
-	if err := refusal(clientOfOwnKinds(), status.Options[*choosy]{DisableKstatus: true}); err != nil {
-		t.Error(err)
 	}
 }

@@ -20,20 +20,18 @@ const (
 // HasStamps reports whether a condition keeps its observedGeneration when it is
 // set, encoded and read again.
 func (l *Layout) HasStamps() bool {
-	kept := l.kept.Load()
-	return kept == nil || kept.ObservedGeneration == probeStamp
+	return l.kept == nil || l.kept.ObservedGeneration == probeStamp
 }
 
 // HasReasons reports the same of its reason.
 func (l *Layout) HasReasons() bool {
-	kept := l.kept.Load()
-	return kept == nil || kept.Reason == probeReason
+	return l.kept == nil || l.kept.Reason == probeReason
 }
 
 // Fit zeroes in place what the type cannot hold, so that list is what
 // Conditions would return after SetConditions.
 func (l *Layout) Fit(list []metav1.Condition) {
-	kept := l.kept.Load()
+	kept := l.kept
 	for i := 0; kept != nil && i < len(list); i++ {
 		c := &list[i]
 		if kept.ObservedGeneration == 0 {
@@ -65,7 +63,7 @@ func (l *Layout) measure(conditionTypes ...string) {
 		}
 		if kept := Find(l.Conditions(obj), probe.Type); kept != nil {
 			if !Same(kept, &probe) {
-				l.kept.CompareAndSwap(nil, kept)
+				l.kept = kept
 			}
 			return
 		}

@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -42,7 +41,7 @@ type Layout struct {
 	// and written. Accessors may lead to another.
 	inField bool
 	// kept is what came back of a probe, or nil if nothing is known to be lost.
-	kept atomic.Pointer[metav1.Condition]
+	kept *metav1.Condition
 	// others are the rest of the status.
 	others []path
 	shells sync.Pool

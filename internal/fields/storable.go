@@ -14,7 +14,7 @@ const manyConditions = 32
 
 // Storable returns why conditions set on the type would not reach its status
 // on the server, or nil if they would. Accessors must keep conditions of any
-// type or, if the caller names all that it writes, at least those.
+// type, since other writers add theirs, and are tried with the given ones too.
 func (l *Layout) Storable(conditionTypes ...string) (err error) {
 	if err := l.Writable(); err != nil {
 		return err
@@ -26,23 +26,21 @@ func (l *Layout) Storable(conditionTypes ...string) (err error) {
 	if len(l.Conditions(l.New())) > 0 {
 		return fmt.Errorf("an empty %s has conditions: GetConditions must return the stored ones", l.typ)
 	}
-	obj, err := l.firstStored(slices.Concat([]string{probeType}, conditionTypes, []string{commonType}))
+	obj, err := l.firstStored([]string{probeType, commonType})
 	if err != nil {
 		return err
 	}
 	if l.sharesConditions(obj, l.Snapshot(obj)) {
 		return fmt.Errorf("the deep copy of %s shares its conditions with the original: run controller-gen object again", l.typ)
 	}
-	if len(conditionTypes) == 0 || Find(l.Conditions(obj), probeType) != nil {
-		many := make([]string, manyConditions)
-		for i := range many {
-			many[i] = fmt.Sprint(probeType, i+1)
-		}
-		if err := l.Keeps(many); err != nil {
-			return err
-		}
+	many := make([]string, manyConditions)
+	for i := range many {
+		many[i] = fmt.Sprint(probeType, i+1)
 	}
-	return l.Keeps(conditionTypes)
+	if err := l.keeps(many); err != nil {
+		return err
+	}
+	return l.keeps(conditionTypes)
 }
 
 func (l *Layout) reportPanic(err *error) {
@@ -86,19 +84,13 @@ func (l *Layout) sharesConditions(a, b metav1.Object) bool {
 	return status.read(l.entries(a)[0]).Addr().Equal(status.read(l.entries(b)[0]).Addr())
 }
 
-// Keeps returns why the accessors cannot hold conditions of exactly these types
-// together, with any status, and remove one again. The type must be Writable
-// and have a status.
-//
-// Accessors that keep only types of their own cannot be probed without these
-// names, so call it before HasStamps, HasReasons and Fit.
-func (l *Layout) Keeps(conditionTypes []string) (err error) {
+// keeps returns why the accessors cannot hold conditions of exactly these types
+// together, with any status, and remove one again.
+func (l *Layout) keeps(conditionTypes []string) error {
 	if !l.getter || len(conditionTypes) == 0 {
 		return nil
 	}
-	defer l.reportPanic(&err)
 	conditionTypes = slices.Compact(slices.Sorted(slices.Values(conditionTypes)))
-	l.measure(conditionTypes...)
 	obj := l.New()
 	for _, status := range []metav1.ConditionStatus{metav1.ConditionTrue, metav1.ConditionFalse, metav1.ConditionUnknown} {
 		stored, err := l.store(obj, probes(status, conditionTypes...))

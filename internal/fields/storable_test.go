@@ -121,39 +121,31 @@ func TestStorableSaysWhatToChange(t *testing.T) {
 		types []string
 		want  string
 	}{
-		"only Ready":                {&filtered[onlyReady]{}, nil, "drop conditions: make them keep conditions of every type"},
-		"only its own types":        {&filtered[onlyOwn]{}, nil, "must keep conditions of every type"},
-		"all the types written":     {&filtered[onlyOwn]{}, []string{"Up", "Synced"}, ""},
-		"not all the types written": {&filtered[onlyOwn]{}, []string{"Up", "Stalled", "Paused"}, "drop Paused, Stalled: make"},
-		"only the last":             {&filtered[onlyLast]{}, nil, "keep only 1 of 32 conditions: make them keep the whole list"},
-		"no room for other writers": {&filtered[onlyEight]{}, []string{"Ready"}, "keep only 8 of 32"},
-		"only True":                 {&filtered[onlyTrue]{}, nil, "when the status is False: make them keep"},
-		"no removal":                {&filtered[merging]{}, nil, "cannot remove a condition: make SetConditions replace"},
-		"no Unknown":                {&filtered[twoValued]{}, nil, `the status "False" for a condition that was set to Unknown`},
-		"sorted":                    {&filtered[sorting]{}, nil, ""},
-		"no stamps":                 {&filtered[unstamped]{}, nil, ""},
-		"a shared list":             {&noCopy{}, nil, "shares its conditions with the original: run controller-gen"},
-		"shared entries":            {&lazyCopy[*shapes.Classic]{}, nil, "shares its conditions"},
-		"a shared embedded struct":  {&lazyCopy[struct{ *shapes.Bare }]{}, nil, "shares its conditions"},
-		"a copied list of values":   {&lazyCopy[shapes.Classic]{}, nil, ""},
-		"a bool for a status":       {&shapes.Kind[[]shapes.Boolean]{}, nil, `the "status" of shapes.Boolean is of type bool: make it a string`},
-		"a list of strings":         {&shapes.Kind[[]string]{}, nil, `string has no field with the JSON name "type"`},
-		"a getter of another list":  {&otherGetter{}, nil, "add a SetConditions to match it"},
+		"only Ready":                           {&filtered[onlyReady]{}, nil, "drop conditions: make them keep conditions of every type"},
+		"only its own types":                   {&filtered[onlyOwn]{}, nil, "must keep conditions of every type"},
+		"even if they are all that is written": {&filtered[onlyOwn]{}, []string{"Up", "Synced"}, "must keep conditions of every type"},
+		"all but one that is not written":      {&filtered[noStalled]{}, []string{"Ready", "Paused", "Ready"}, ""},
+		"all but one that is written":          {&filtered[noStalled]{}, []string{"Ready", "Stalled"}, "drop Stalled: make"},
+		"only the last":                        {&filtered[onlyLast]{}, nil, "keep only 1 of 32 conditions: make them keep the whole list"},
+		"no room for other writers":            {&filtered[onlyEight]{}, []string{"Ready"}, "keep only 8 of 32"},
+		"only True":                            {&filtered[onlyTrue]{}, nil, "when the status is False: make them keep"},
+		"no removal":                           {&filtered[merging]{}, nil, "cannot remove a condition: make SetConditions replace"},
+		"no Unknown":                           {&filtered[twoValued]{}, nil, `the status "False" for a condition that was set to Unknown`},
+		"sorted":                               {&filtered[sorting]{}, nil, ""},
+		"no stamps":                            {&filtered[unstamped]{}, nil, ""},
+		"a shared list":                        {&noCopy{}, nil, "shares its conditions with the original: run controller-gen"},
+		"shared entries":                       {&lazyCopy[*shapes.Classic]{}, nil, "shares its conditions"},
+		"a shared embedded struct":             {&lazyCopy[struct{ *shapes.Bare }]{}, nil, "shares its conditions"},
+		"a copied list of values":              {&lazyCopy[shapes.Classic]{}, nil, ""},
+		"a bool for a status":                  {&shapes.Kind[[]shapes.Boolean]{}, nil, `the "status" of shapes.Boolean is of type bool: make it a string`},
+		"a list of strings":                    {&shapes.Kind[[]string]{}, nil, `string has no field with the JSON name "type"`},
+		"a getter of another list":             {&otherGetter{}, nil, "add a SetConditions to match it"},
 	} {
 		t.Run(name, func(t *testing.T) { wantError(t, fields.Of(c.obj).Storable(c.types...), c.want) })
 	}
 }
 
-func TestKeepsNamesTheDroppedTypes(t *testing.T) {
-	layout := fields.Of(&filtered[noStalled]{})
-	wantError(t, layout.Keeps([]string{"Ready", "Paused", "Ready"}), "")
-	wantError(t, layout.Keeps([]string{"Ready", "Stalled"}), "drop Stalled: make")
-}
-
 func TestAccessorsThatDropStampsAreFoundOut(t *testing.T) {
 	equal(t, "sorting", fields.Of(&filtered[sorting]{}).HasStamps(), true)
 	equal(t, "unstamped", fields.Of(&filtered[unstamped]{}).HasStamps(), false)
-	own := fields.Of(&filtered[onlyOwn]{})
-	wantError(t, own.Keeps([]string{"Up"}), "")
-	equal(t, "unstamped, with only its own types", own.HasStamps(), false)
 }
