@@ -112,10 +112,11 @@ func (l Link[O, D]) copyFields(origin O, stored D) error {
 		return nil
 	}
 	layout := fields.Of(origin)
-	own, observed := conditions.List(origin), layout.Observed(origin)
+	own := layout.Snapshot(origin)
 	err := l.Status(origin, stored.DeepCopyObject().(D))
-	layout.SetConditions(origin, own)
-	layout.SetObserved(origin, observed)
+	layout.SetConditions(origin, conditions.List(own))
+	layout.CopyExtras(origin, own, func(string) bool { return true })
+	layout.SetObserved(origin, layout.Observed(own))
 	return err
 }
 
