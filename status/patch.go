@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,11 +29,13 @@ func PatchObject[T client.Object](ctx context.Context, obj T, edit func(T) error
 	case edit == nil:
 		return errors.New("status.PatchObject: the edit is nil: pass the function that changes the spec or metadata")
 	}
-	edited := obj.DeepCopyObject().(T)
-	if err := edit(edited); err != nil {
+	before, edited := obj.DeepCopyObject().(T), obj.DeepCopyObject().(T)
+	switch err := edit(edited); {
+	case err != nil:
 		return err
-	}
-	if !fields.Of(obj).SameStatus(obj, edited) {
+	case !reflect.DeepEqual(before, obj.DeepCopyObject()):
+		return fmt.Errorf("status.PatchObject: the edit changes %s itself, which would not be stored: change the function's argument", fields.Describe(obj))
+	case !fields.Of(obj).SameStatus(obj, edited):
 		return fmt.Errorf("status.PatchObject: the edit changes the status of %s: do that outside it, and the guard stores it", fields.Describe(obj))
 	}
 	return pass.PatchObject(ctx, edited)

@@ -128,6 +128,7 @@ func TestMisusedPatchObjectSendsNothing(t *testing.T) {
 		r.wantError(status.PatchObject(ctx, w, func(w *v1.Widget) error { w.Status.Count++; return defaultSize(w) }), "changes the status")
 		r.wantError(status.PatchObject(ctx, w, func(w *v1.Widget) error { return errors.Join(defaultSize(w), errBoom) }), "boom")
 		r.equal("size in memory", w.Spec.Size, int32(0))
+		r.wantError(status.PatchObject(ctx, w, func(*v1.Widget) error { return defaultSize(w) }), "change the function's argument")
 		return nil
 	})))
 	r.wantSent()
