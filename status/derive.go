@@ -110,7 +110,7 @@ func (p *pass) callDerive(in *decide.Input, source metav1.Object, decided fields
 func (p *pass) replacements(choices []metav1.Condition) (all []writer.Replacement) {
 	for i, choice := range choices {
 		if p.derive != nil {
-			reworded := i == 0 // any later choice is as short as it can be
+			reworded := i == 0 // the later choices are what they are to get past a refusal
 			all = append(all, writer.Replacement{Condition: choice, Derive: func(status metav1.Object) metav1.Object {
 				return p.deriveAround(status, choice.Type, reworded)
 			}})

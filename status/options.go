@@ -50,9 +50,10 @@ type Options[T client.Object] struct {
 
 	// Derive sees each status before it is written, on a copy of the object, and
 	// may set fields that follow from the conditions, such as a phase. Of the
-	// conditions it may change reasons and messages, and an Unknown summary to
-	// False. If it changes more, or panics, its edits are dropped and the pass
-	// fails. It is called several times in a pass, so it must be pure.
+	// conditions it may change reasons, messages and keys such as a severity,
+	// and an Unknown summary to False. If it changes more, or panics, its edits are
+	// dropped and the pass fails. It is called several times in a pass, so it must
+	// be pure.
 	Derive func(T, Outcome)
 	// Summarize replaces [conditions.Set.Summarize], to word the summary in
 	// another way. It gets a read-only view, not a T, with the object's

@@ -272,7 +272,7 @@ func TestNoDecisionDependsOnAStoredMessage(t *testing.T) {
 	})
 }
 
-func TestSmallestWriteShowsTheFailureAndAtLastDoesNotGrow(t *testing.T) {
+func TestSmallestWriteShowsTheFailureAndCanDoWithoutGrowing(t *testing.T) {
 	property.Check(t, func(t *property.T) {
 		in := drawInput(t)
 		stored := fields.Find(in.Stored.Conditions, "Ready")
@@ -288,8 +288,8 @@ func TestSmallestWriteShowsTheFailureAndAtLastDoesNotGrow(t *testing.T) {
 				t.Fatalf("%v does not show a failure", c)
 			}
 		}
-		if choices != nil && stored.Status != metav1.ConditionFalse && size(&choices[len(choices)-1]) > size(stored) {
-			t.Fatalf("%v is longer than %v", choices[len(choices)-1], stored)
+		if choices != nil && stored.Status != metav1.ConditionFalse && size(&choices[1]) > size(stored) {
+			t.Fatalf("%v is longer than %v", choices[1], stored)
 		}
 	})
 }

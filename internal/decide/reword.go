@@ -42,6 +42,12 @@ func (in *Input) Reword(decided, edited []metav1.Condition, fixed []string) ([]m
 	if !slices.EqualFunc(next, decided, func(a, b metav1.Condition) bool { return a.Status == b.Status }) {
 		in.setTransitionTimes(next)
 	}
+	if len(in.Stored.Conditions) == 0 { // after that, moving an entry could take it from another writer
+		place := func(c metav1.Condition) int {
+			return slices.IndexFunc(edited, func(edit metav1.Condition) bool { return edit.Type == c.Type })
+		}
+		slices.SortFunc(next, func(a, b metav1.Condition) int { return place(a) - place(b) })
+	}
 	return next, nil
 }
 

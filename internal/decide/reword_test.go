@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,7 +14,7 @@ func TestWhatARewordingMayChange(t *testing.T) {
 		"a reason, but not a stamp":            {"Ready=True/Satisfied@2", "Ready=True/Fine@9", "Ready=True/Fine@2"},
 		"an Unknown summary to False":          {"Ready=Unknown/Pending@2", "Ready=False/Creating@2", "Ready=False/Creating@2"},
 		"an appended duplicate is the edit":    {"Up=True/Ok@2", "Up=True/Ok@2 Up=True/Fine@2", "Up=True/Fine@2"},
-		"not the order":                        {"Ready=True/A@2 Up=True/B@2", "Up=True/B@2 Ready=True/A@2", "Ready=True/A@2 Up=True/B@2"},
+		"not the stored order":                 {"Ready=True/A@2 Up=True/B@2", "Up=True/B@2 Ready=True/A@2", "Ready=True/A@2 Up=True/B@2"},
 		"not another writer's condition":       {"Their=True/Ok@1", "Their=True/Fine@1", "Their=True/Ok@1"},
 		"an undeclared one that the body set":  {"Their=False/Ok@2", "Their=False/Fine@2", "Their=False/Fine@2"},
 		"not an operation's reason":            {"Busy=False/Completed@2", "Busy=False/Fine@2", "Busy=False/Completed@2"},
@@ -38,10 +39,18 @@ func TestWhatARewordingMayChange(t *testing.T) {
 	}
 }
 
+func TestRewordingChoosesTheOrderOfTheFirstConditions(t *testing.T) {
+	in := input("", 0, Starting)
+	const sorted = "Bad=False/A@2 Ready=False/A@2 Up=False/A@2"
+	if next, err := in.Reword(list("Ready=False/A@2 Up=False/A@2 Bad=False/A@2"), list(sorted), nil); brief(next) != sorted {
+		t.Errorf("got %s, %v", brief(next), err)
+	}
+}
+
 func TestLoweredSummaryKeepsItsTime(t *testing.T) {
 	in := input("Ready=False/Creating@2", 2, Succeeded)
 	decided := decide(in).Conditions
-	edited := append(list(""), decided...)
+	edited := slices.Clone(decided)
 	fields.Find(edited, "Ready").Status = "False"
 	next, err := in.Reword(decided, edited, nil)
 	if err != nil || !fields.Find(next, "Ready").LastTransitionTime.Time.Equal(then) {

@@ -16,8 +16,9 @@ const (
 )
 
 // Smallest returns the ways to show a failure by changing one stored condition,
-// best first. The last is no longer than the entry that it replaces. There are
-// none if no entry can show the failure, or one shows it already.
+// best first. The second is no longer than the entry that it replaces, and the
+// third keeps its reason, for a schema that lists the reasons. There are none
+// if no entry can show the failure, or one shows it already.
 func Smallest(in Input) []metav1.Condition {
 	conditionType, bad, reason := in.FailureShownBy(), metav1.ConditionFalse, valid.Reason(in.Outcome.Reason)
 	if conditionType == in.Failure {
@@ -50,7 +51,9 @@ func Smallest(in Input) []metav1.Condition {
 	if excess := size(&bare) - size(stored); excess > 0 {
 		bare.Reason = shortReason[:max(len(shortReason)-excess, 1)]
 	}
-	return []metav1.Condition{worded, bare}
+	sameReason := worded
+	sameReason.Reason = stored.Reason
+	return []metav1.Condition{worded, bare, sameReason}
 }
 
 // size counts the bytes of c that the smallest write can change.

@@ -274,3 +274,16 @@ func TestSchemaWhoseTypeIsAnEnum(t *testing.T) {
 	o.wantError(o.pass(func(_ context.Context, obj classic) error { conditions.MarkTrue(obj, "Other", "X", ""); return nil }), `Unsupported value: "Other"`)
 	o.wantStored(o.raw, "Ready=False/StatusRejected@0 Provisioned=True/Created@0")
 }
+
+func TestFailureShowsInASchemaWhoseReasonIsAnEnum(t *testing.T) {
+	o := newOwn[classic](t, func(s *schemaProps) {
+		ownSchema(s)
+		s.Properties["conditions"].Items.Schema.Properties["reason"] = schemaProps{
+			Type: "string", Enum: []apiextensionsv1.JSON{{Raw: []byte(`"Satisfied"`)}, {Raw: []byte(`"Created"`)}},
+		}
+	})
+	o.must(o.pass(mark))
+	o.want(healthy)
+	o.wantError(o.pass(func(context.Context, classic) error { return errBoom }), "boom", `Unsupported value: "ReconcileFailed"`)
+	o.want("Ready=False Provisioned=True")
+}
