@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -158,11 +157,6 @@ func TestBothStoreTheSameStatus(t *testing.T) {
 	var was, is []snapshot
 	t.Run("before", func(t *testing.T) { store := &fakeStore{}; was = life(t, store, managed(unguarded(store))) })
 	t.Run("after", func(t *testing.T) { store := &fakeStore{}; is = life(t, store, managed(guarded(store))) })
-	// The one difference: on a Bucket that it is the first to see, the guard lists the
-	// conditions as they are declared, where the setter sorts them. That is the reverse.
-	for _, s := range is {
-		slices.Reverse(s.Status["conditions"].([]any))
-	}
 	if diff := cmp.Diff(was, is); diff != "" {
 		t.Errorf("the stored status differs (-before +after):\n%s", diff)
 	}
@@ -201,7 +195,7 @@ func TestUpgradeAndRollbackRewriteNothing(t *testing.T) {
 		t.Errorf("the Bucket was written (-was +is):\n%s", diff)
 	}
 
-	// An existing Bucket also keeps its order of conditions when the guard does write.
+	// A failure and its recovery leave nothing behind either.
 	store.behave(behaviour{down: true})
 	if err := upgraded(); !errors.Is(err, errDown) {
 		t.Fatalf("want %v, got %v", errDown, err)

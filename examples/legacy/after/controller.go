@@ -71,16 +71,18 @@ func (r *Reconciler) reconcile(ctx context.Context, bucket *v1.Bucket) (ctrl.Res
 	if !bucket.DeletionTimestamp.IsZero() {
 		return r.finalize(ctx, bucket)
 	}
-	if err := status.PatchObject(ctx, bucket, func(bucket *v1.Bucket) error {
-		controllerutil.AddFinalizer(bucket, finalizer)
-		if bucket.Spec.Region == "" {
-			bucket.Spec.Region = r.region
-		}
-		return nil
-	}); err != nil {
+	if err := status.PatchObject(ctx, bucket, func(b *v1.Bucket) error { r.initialize(b); return nil }); err != nil {
 		return ctrl.Result{}, fmt.Errorf("storing the finalizer and the region: %w", err)
 	}
 	return r.sync(ctx, bucket)
+}
+
+// initialize adds the finalizer and the default region, and reports whether either was missing.
+func (r *Reconciler) initialize(bucket *v1.Bucket) (changed bool) {
+	if changed = bucket.Spec.Region == ""; changed {
+		bucket.Spec.Region = r.region
+	}
+	return controllerutil.AddFinalizer(bucket, finalizer) || changed
 }
 
 func (r *Reconciler) sync(ctx context.Context, bucket *v1.Bucket) (ctrl.Result, error) {
@@ -93,7 +95,7 @@ func (r *Reconciler) sync(ctx context.Context, bucket *v1.Bucket) (ctrl.Result, 
 			return ctrl.Result{}, err
 		}
 	}
-	bucket.Status.SetCondition(v1.Degraded, corev1.ConditionFalse, v1.SeverityNone, v1.ReasonSynced, "")
+	setDegraded(bucket, corev1.ConditionFalse, "")
 	if remote.Busy {
 		bucket.Status.SetCondition(v1.Provisioned, corev1.ConditionFalse, v1.SeverityInfo, v1.ReasonProvisioning, "the object store is at work")
 		return ctrl.Result{RequeueAfter: pollBusy}, nil
@@ -112,7 +114,7 @@ func (r *Reconciler) finalize(ctx context.Context, bucket *v1.Bucket) (ctrl.Resu
 		return ctrl.Result{}, fmt.Errorf("deleting the bucket: %w", err)
 	}
 	if !gone {
-		bucket.Status.SetCondition(v1.Degraded, corev1.ConditionFalse, v1.SeverityNone, v1.ReasonSynced, "")
+		setDegraded(bucket, corev1.ConditionFalse, "")
 		bucket.Status.SetCondition(v1.Provisioned, corev1.ConditionFalse, v1.SeverityInfo, v1.ReasonDeleting, "the object store is emptying the bucket")
 		return ctrl.Result{RequeueAfter: pollBusy}, nil
 	}
@@ -120,14 +122,18 @@ func (r *Reconciler) finalize(ctx context.Context, bucket *v1.Bucket) (ctrl.Resu
 	return ctrl.Result{}, client.IgnoreNotFound(r.client.Update(ctx, bucket))
 }
 
+func setDegraded(bucket *v1.Bucket, value corev1.ConditionStatus, message string) {
+	severity, reason := v1.SeverityNone, v1.ReasonSynced
+	if value == corev1.ConditionTrue {
+		severity, reason = v1.SeverityError, v1.ReasonSyncFailed
+	}
+	bucket.Status.SetCondition(v1.Degraded, value, severity, reason, message)
+}
+
 // summarize sets the phase and Ready together, so that they always agree.
 func summarize(bucket *v1.Bucket, outcome status.Outcome) {
-	switch c := bucket.Status.Condition(v1.Degraded); c.Status {
-	case corev1.ConditionTrue:
-		bucket.Status.SetCondition(v1.Degraded, c.Status, v1.SeverityError, v1.ReasonSyncFailed, c.Message)
-	case corev1.ConditionFalse:
-		bucket.Status.SetCondition(v1.Degraded, c.Status, v1.SeverityNone, v1.ReasonSynced, "")
-	}
+	degraded := bucket.Status.Condition(v1.Degraded)
+	setDegraded(bucket, degraded.Status, degraded.Message)
 	switch s := &bucket.Status; {
 	case !bucket.DeletionTimestamp.IsZero():
 		s.Phase = v1.PhaseDeleting

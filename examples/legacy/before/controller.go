@@ -64,15 +64,20 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (result ct
 	if !bucket.DeletionTimestamp.IsZero() {
 		return r.finalize(ctx, bucket)
 	}
-	if controllerutil.AddFinalizer(bucket, finalizer) || bucket.Spec.Region == "" {
-		if bucket.Spec.Region == "" {
-			bucket.Spec.Region = r.region
-		}
+	if r.initialize(bucket) {
 		if err := r.client.Update(ctx, bucket); err != nil {
 			return ctrl.Result{}, fmt.Errorf("storing the finalizer and the region: %w", err)
 		}
 	}
 	return r.sync(ctx, bucket)
+}
+
+// initialize adds the finalizer and the default region, and reports whether either was missing.
+func (r *Reconciler) initialize(bucket *v1.Bucket) (changed bool) {
+	if changed = bucket.Spec.Region == ""; changed {
+		bucket.Spec.Region = r.region
+	}
+	return controllerutil.AddFinalizer(bucket, finalizer) || changed
 }
 
 func (r *Reconciler) sync(ctx context.Context, bucket *v1.Bucket) (ctrl.Result, error) {
@@ -82,11 +87,11 @@ func (r *Reconciler) sync(ctx context.Context, bucket *v1.Bucket) (ctrl.Result, 
 	}
 	if remote == nil || remote.QuotaGiB != bucket.Spec.QuotaGiB {
 		if remote, err = r.store.Put(ctx, string(bucket.UID), bucket.Spec.Region, bucket.Spec.QuotaGiB); err != nil {
-			bucket.Status.SetCondition(v1.Degraded, corev1.ConditionTrue, v1.SeverityError, v1.ReasonSyncFailed, err.Error())
+			setDegraded(bucket, corev1.ConditionTrue, err.Error())
 			return ctrl.Result{}, err
 		}
 	}
-	bucket.Status.SetCondition(v1.Degraded, corev1.ConditionFalse, v1.SeverityNone, v1.ReasonSynced, "")
+	setDegraded(bucket, corev1.ConditionFalse, "")
 	if remote.Busy {
 		bucket.Status.SetCondition(v1.Provisioned, corev1.ConditionFalse, v1.SeverityInfo, v1.ReasonProvisioning, "the object store is at work")
 		return ctrl.Result{RequeueAfter: pollBusy}, nil
@@ -105,12 +110,20 @@ func (r *Reconciler) finalize(ctx context.Context, bucket *v1.Bucket) (ctrl.Resu
 		return ctrl.Result{}, fmt.Errorf("deleting the bucket: %w", err)
 	}
 	if !gone {
-		bucket.Status.SetCondition(v1.Degraded, corev1.ConditionFalse, v1.SeverityNone, v1.ReasonSynced, "")
+		setDegraded(bucket, corev1.ConditionFalse, "")
 		bucket.Status.SetCondition(v1.Provisioned, corev1.ConditionFalse, v1.SeverityInfo, v1.ReasonDeleting, "the object store is emptying the bucket")
 		return ctrl.Result{RequeueAfter: pollBusy}, nil
 	}
 	controllerutil.RemoveFinalizer(bucket, finalizer)
 	return ctrl.Result{}, client.IgnoreNotFound(r.client.Update(ctx, bucket))
+}
+
+func setDegraded(bucket *v1.Bucket, value corev1.ConditionStatus, message string) {
+	severity, reason := v1.SeverityNone, v1.ReasonSynced
+	if value == corev1.ConditionTrue {
+		severity, reason = v1.SeverityError, v1.ReasonSyncFailed
+	}
+	bucket.Status.SetCondition(v1.Degraded, value, severity, reason, message)
 }
 
 // summarize sets the phase and Ready together, so that they always agree.
