@@ -115,7 +115,11 @@ func (o *Options[T, P]) validate(c client.Client) error {
 	if o.Condition == "" {
 		return nil
 	}
-	return errors.Join(valid.Type(o.Condition), fields.Of(reflect.New(typ.Elem()).Interface().(client.Object)).Storable())
+	layout := fields.Of(reflect.New(typ.Elem()).Interface().(client.Object))
+	if o.AtMostOnce && (!layout.HasReasons() || !layout.HasMessages()) {
+		return fmt.Errorf("the conditions of %s cannot say how to settle an at-most-once run: add a reason and a message to their type", typ)
+	}
+	return errors.Join(valid.Type(o.Condition), layout.Storable(o.Condition))
 }
 
 func (o *Options[T, P]) validateAtMostOnce() error {

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/statusguard/statusguard/internal/fields/shapes"
 	"github.com/statusguard/statusguard/internal/sample"
 	"github.com/statusguard/statusguard/reentrancy"
 )
@@ -98,5 +99,22 @@ func TestNewRefusesWhatCannotBeAtMostOnce(t *testing.T) {
 		if _, err := reentrancy.New(c, o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestAtMostOnceNeedsAConditionTypeWithWords(t *testing.T) {
+	type (
+		kind   = *shapes.Kind[[]shapes.Bare]
+		marker = reentrancy.Marker[int]
+	)
+	c, _ := sample.Client()
+	_, err := reentrancy.New(c, reentrancy.Options[kind, int]{
+		Key: "example.com/op", Condition: "Busy", AtMostOnce: true, Lifetime: time.Minute,
+		Needed: func(context.Context, kind) (int, bool, error) { return 0, true, nil },
+		Do:     func(context.Context, kind, marker) error { return nil },
+		Done:   func(context.Context, kind, marker) (bool, error) { return false, nil },
+	})
+	if err == nil || !strings.Contains(err.Error(), "add a reason and a message") {
+		t.Errorf("got %v", err)
 	}
 }

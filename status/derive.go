@@ -2,6 +2,7 @@ package status
 
 import (
 	"errors"
+	"hash/crc32"
 	"maps"
 	"slices"
 
@@ -54,6 +55,11 @@ func (o outcome) public() Outcome {
 	return Outcome{Kind: kindOf[o.Ending], Reason: o.Reason, Message: o.Message, Terminal: o.Ending == decide.Stalled}
 }
 
+// hash stands for all that Options.Derive is told of an outcome but its message.
+func (o outcome) hash() uint16 {
+	return uint16(o.Ending)<<12 | uint16(crc32.ChecksumIEEE([]byte(o.Reason)))>>4
+}
+
 // deriveDraft adds the edits of Options.Derive to a draft.
 func (p *pass) deriveDraft(draft *writer.Draft) {
 	if kindOf[p.outcome.Ending] == OutcomeUndecided && p.session.ChangesNothing(*draft) {
@@ -102,6 +108,10 @@ func (p *pass) callDerive(in *decide.Input, source metav1.Object, decided fields
 		return nil, nil, errors.New("changed status.observedGeneration: use Options.ObservedGeneration")
 	}
 	list, err := in.Reword(decided.Conditions, p.layout.Conditions(obj), slices.Collect(maps.Keys(p.asks.reserved)))
+	p.layout.CopyExtras(obj, source, func(conditionType string) bool {
+		c := fields.Find(decided.Conditions, conditionType)
+		return c != nil && in.MayBeAnothers(c)
+	})
 	return obj, list, err
 }
 

@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -52,6 +53,12 @@ func (p *pass) draft() writer.Draft {
 	if !p.Primary {
 		p.logForeignEdits(in)
 	}
+	if tolerated := p.outcome.Ending == decide.Tolerated; tolerated || !p.Primary {
+		// Where the stored entry stands, so do its keys that the decider does not see.
+		p.session.RevertExtras(func(conditionType string) bool {
+			return p.Role(conditionType) == decide.Foreign || tolerated && !slices.Contains(p.Claims, conditionType)
+		})
+	}
 	decision := p.decider.Decide(in)
 	p.layout.Fit(decision.Conditions)
 	p.noteFault("Options.Summarize", decision.Panic)
@@ -62,6 +69,8 @@ func (p *pass) draft() writer.Draft {
 	draft := writer.Draft{State: decision.State, DryRunFirst: decision.DryRunFirst, Limited: limited}
 	if p.derive != nil && !p.faults.underived {
 		p.deriveDraft(&draft)
+		// What follows from another outcome is news, even if the conditions differ only in wording.
+		draft.Limited = draft.Limited && (kindOf[p.outcome.Ending] == OutcomeUndecided || p.outcome.hash() == p.session.History().Outcome)
 	}
 	return draft
 }

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/running"
 	"github.com/statusguard/statusguard/internal/writer"
@@ -37,9 +34,6 @@ func (p *pass) flush(ctx context.Context, o outcome) error {
 	if list := p.layout.Conditions(p.obj); ownValue != nil && !p.IsFailure(ownValue) && p.IsFailure(fields.Find(list, p.Failure)) {
 		*fields.Find(list, p.Failure) = *ownValue
 		p.layout.SetConditions(p.obj, list)
-	}
-	if p.Unstamped != nil {
-		p.Replaced(func(c *metav1.Condition) bool { return p.Role(c.Type) == decide.Unstamped })
 	}
 	if p.noteLeftInMemory(); p.stamped != nil {
 		p.stamped = firstOf(p.layout.Conditions(p.obj))

@@ -3,6 +3,7 @@ package status
 import (
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -15,27 +16,32 @@ import (
 //
 // Setting a condition to the value that it has leaves no trace. So while the
 // body runs, the messages of those inputs end in a flag, which any setter
-// overwrites. Bodies branch on a status, a reason or a time, so those are left
-// alone. An input that is missed is stored as Unknown, and the next pass's mark
-// is then a change.
+// overwrites. Bodies branch on a status or a reason, so those are left alone. An
+// input that is missed is stored as Unknown, and the next pass's mark is then a
+// change.
+//
+// Reading the object again takes the flags off too. To tell that from a setter,
+// the summary is flagged as well, and each time is a tick later, which setters keep.
 type marks struct {
 	needed bool
-	// flagged are the conditions as they were before they got the flag. The summary
-	// is among them, and loses its flag only if the body reads the object again.
+	// flagged are the conditions as they were before they got the flag.
 	flagged []metav1.Condition
 	// set are the values that the body has given to inputs in this pass.
 	set []metav1.Condition
 }
 
-// flag does no harm if the body's own status write stores it.
-const flag = " "
+// Neither does any harm if the body's own status write stores it.
+const (
+	flag = " "
+	tick = time.Nanosecond
+)
 
 func (m *marks) hasSet(c *metav1.Condition) bool {
 	return slices.ContainsFunc(m.set, func(set metav1.Condition) bool { return set.Type == c.Type && set.Status == c.Status })
 }
 
 func (p *pass) flagInputs() {
-	if !p.marks.needed {
+	if !p.marks.needed || !p.layout.HasMessages() {
 		return
 	}
 	list := slices.Clone(p.layout.Conditions(p.obj))
@@ -43,7 +49,9 @@ func (p *pass) flagInputs() {
 		c := &list[i]
 		if (c.Type == p.Summary || p.Role(c.Type) == decide.Declared && !p.marks.hasSet(c)) && !strings.HasSuffix(c.Message, flag) {
 			p.marks.flagged = append(p.marks.flagged, *c)
-			c.Message += flag
+			if c.Message += flag; !c.LastTransitionTime.IsZero() {
+				c.LastTransitionTime.Time = c.LastTransitionTime.Add(tick)
+			}
 		}
 	}
 	p.layout.SetConditions(p.obj, list)
@@ -60,12 +68,15 @@ func (p *pass) collectMarks() {
 	sameList := false
 	for i := range list {
 		c := &list[i]
-		switch before := fields.Find(p.marks.flagged, c.Type); {
-		case before == nil:
-		case c.Message == before.Message+flag:
-			c.Message, sameList = before.Message, sameList || c.Type == p.Summary
-		default:
-			overwritten = append(overwritten, *c)
+		if before := fields.Find(p.marks.flagged, c.Type); before != nil {
+			if c.LastTransitionTime.Sub(before.LastTransitionTime.Time) == tick {
+				c.LastTransitionTime, sameList = before.LastTransitionTime, true
+			}
+			if c.Message == before.Message+flag {
+				c.Message, sameList = before.Message, true
+			} else {
+				overwritten = append(overwritten, *c)
+			}
 		}
 		if !p.session.HoldsOlderCopy() && !slices.ContainsFunc(stored, func(old metav1.Condition) bool { return sameContent(&old, c) }) {
 			p.marks.set = append(p.marks.set, *c)

@@ -28,6 +28,8 @@ const (
 	ReasonDeleting = "Deleting"
 	// ReasonPaused is the reason of [ConditionPaused].
 	ReasonPaused = "Paused"
+	// ReasonNotReported is for the baseline of a condition in [Options.AlwaysPresent].
+	ReasonNotReported = "NotReported"
 	// ReasonAsExpected is for a condition in [Options.AlwaysPresent] that would
 	// otherwise be absent.
 	ReasonAsExpected = "AsExpected"

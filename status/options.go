@@ -18,7 +18,7 @@ type Options[T client.Object] struct {
 	// FailureCondition names a negative or informational member of the set,
 	// such as "Degraded". After a failed pass it is True with the reason
 	// ReconcileFailed, whatever the body set. The next pass that succeeds or
-	// waits removes it, unless the body has set it.
+	// waits clears it, unless the body has set it.
 	FailureCondition string
 	// FailureReasons are the reasons that FailureCondition takes from a [Failure],
 	// or from Derive, in place of ReconcileFailed. They are listed because the
@@ -34,10 +34,11 @@ type Options[T client.Object] struct {
 	// waited, they are False wherever they would be absent, and like absence that
 	// holds for any generation.
 	AlwaysPresent []string
-	// Unstamped names members that another party writes with no
+	// WrittenByOthers names members that another party writes, with no
 	// observedGeneration. Before the body first runs for a new generation, the
-	// guard makes them Unknown, so that party must write again when it sees that.
-	Unstamped []string
+	// guard makes them Unknown and advances the top-level one. That party must
+	// write again when it finds Unknown.
+	WrittenByOthers []string
 	// Retired names condition types that the next write removes.
 	Retired []string
 	// ObservedGeneration says when the top-level observedGeneration advances.
@@ -70,7 +71,8 @@ type Options[T client.Object] struct {
 
 	// Filter says which objects are this controller's, such as those of one class
 	// or shard. It is asked first, and again about each newer copy that the guard
-	// reads. Once it says no, the pass writes nothing more and returns no error.
+	// reads. Once it says no, the pass writes nothing more and returns no error. If
+	// it panics on a newer copy, the pass fails.
 	Filter func(T) bool
 	// Secondary is for a second controller of the same objects. Its guard
 	// writes no condition outside its own set, and leaves Reconciling, Stalled,
@@ -106,6 +108,7 @@ const (
 	GenerationWhenFinished GenerationPolicy = iota
 	// GenerationOnEveryPass advances it at the end of a pass, however that ends.
 	GenerationOnEveryPass
-	// GenerationSetByBody stores the body's value.
+	// GenerationSetByBody stores the body's value, up to the generation that the
+	// pass began with.
 	GenerationSetByBody
 )

@@ -92,11 +92,7 @@ func (p *pass) takeBase(shared bool) {
 func (p *pass) storeBaseline(ctx context.Context) error {
 	p.outcome = ended(decide.Starting)
 	for attempt := 1; ; attempt++ {
-		droppedStamps := p.session.DropsStamps()
 		_, err := p.session.TryStatus(ctx, p)
-		if err == nil && p.Unstamped != nil && !droppedStamps && p.session.DropsStamps() {
-			_, err = p.session.TryStatus(ctx, p) // the draft counted on a stamp to record its reset
-		}
 		if contentRefused(err) {
 			// A required field may be one that only the body can fill.
 			log.FromContext(ctx).V(1).Info("The server does not take the baseline; it will go with the final write", "cause", err)

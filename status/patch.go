@@ -18,9 +18,10 @@ import (
 // edit changes nothing, and returns a conflict if someone else has changed the
 // spec or metadata first.
 //
-// Make every such change inside edit, which gets a copy: afterwards obj has the
-// server's spec and metadata. If the generation moves, this pass still reports on
-// the one that it began with, and another follows.
+// Make every such change inside edit, which gets a copy. One made to obj before
+// the call is not stored, and after a patch obj has the server's spec and metadata.
+// If the generation moves, this pass still reports on the one that it began with,
+// and another follows.
 func PatchObject[T client.Object](ctx context.Context, obj T, edit func(T) error) error {
 	pass := running.For(ctx, obj)
 	switch {

@@ -37,7 +37,7 @@ func (o *Options[T]) rules(layout *fields.Layout) (*decide.Rules, error) {
 	r := &decide.Rules{
 		Set: o.Conditions, Summary: o.Conditions.Summary(), Members: o.Conditions.Members(), Summarize: o.Summarize,
 		Failure: o.FailureCondition, FailureReasons: clone(o.FailureReasons), KeepSummary: o.KeepSummaryOnFailure,
-		AlwaysPresent: clone(o.AlwaysPresent), Unstamped: clone(o.Unstamped), Retired: clone(o.Retired), Observed: policy,
+		AlwaysPresent: clone(o.AlwaysPresent), Unstamped: clone(o.WrittenByOthers), Retired: clone(o.Retired), Observed: policy,
 		Primary: !o.Secondary, Kstatus: !o.Secondary && !o.DisableKstatus, OptionalReason: layout.OmitsEmptyReason(),
 	}
 	for _, name := range guardsOwn {
@@ -90,11 +90,11 @@ func checkUnstamped(r *decide.Rules) error {
 	for _, name := range r.Unstamped {
 		switch {
 		case r.Member(name) == nil:
-			return fmt.Errorf("%q in Options.Unstamped is no member of the set: add conditions.Positive(%q)", name, name)
+			return fmt.Errorf("%q in Options.WrittenByOthers is no member of the set: add conditions.Positive(%q)", name, name)
 		case name == r.Failure || slices.Contains(r.AlwaysPresent, name):
-			return fmt.Errorf("another party writes %q, by Options.Unstamped: take it out of Options.FailureCondition and Options.AlwaysPresent", name)
+			return fmt.Errorf("another party writes %q, by Options.WrittenByOthers: take it out of Options.FailureCondition and Options.AlwaysPresent", name)
 		case r.Summary == "":
-			return errors.New("the summary records when Options.Unstamped were last reset: give Options.Conditions one")
+			return errors.New("the summary records when Options.WrittenByOthers were last reset: give Options.Conditions one")
 		}
 	}
 	return nil
@@ -124,7 +124,7 @@ func checkType(r *decide.Rules, layout *fields.Layout) error {
 	case r.Observed != decide.WhenFinished && !keepsObserved:
 		return errors.New("the type has no integer status.observedGeneration: add one, or leave Options.ObservedGeneration out")
 	case r.Unstamped != nil && !layout.HasStamps() && (!keepsObserved || r.Observed == decide.SetByBody):
-		return errors.New("nothing can record when Options.Unstamped were last reset: add observedGeneration to the condition type, or let a primary guard keep status.observedGeneration")
+		return errors.New("nothing can record when Options.WrittenByOthers were last reset: add observedGeneration to the condition type, or let a primary guard keep status.observedGeneration")
 	case !layout.HasReasons() && (r.Failure != "" || r.AlwaysPresent != nil):
 		return errors.New("the guard knows its own values of Options.FailureCondition and Options.AlwaysPresent by their reason: add a reason to the condition type, or leave them out")
 	}

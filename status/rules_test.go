@@ -64,14 +64,14 @@ func TestNewGuardRefusesAContractThatCannotWork(t *testing.T) {
 	type options = status.Options[*sample.Widget]
 	set := conditions.NewSet("Ready", conditions.Positive("Provisioned"), conditions.Negative("Degraded"))
 	degraded, provisioned := []string{"Degraded"}, []string{"Provisioned"}
-	_, noSummary := status.NewGuard(c, options{Conditions: conditions.NewSet("", conditions.Positive("Provisioned")), Unstamped: provisioned})
+	_, noSummary := status.NewGuard(c, options{Conditions: conditions.NewSet("", conditions.Positive("Provisioned")), WrittenByOthers: provisioned})
 	for want, err := range map[string]error{
 		"make them keep conditions of every type":          refusal(c, status.Options[*choosy]{DisableKstatus: true}),
 		"make it a string":                                 refusal(c, status.Options[*shapes.Kind[[]shapes.Boolean]]{}),
 		"add a reason to the condition type":               refusal(c, status.Options[*bare]{Conditions: set, FailureCondition: "Degraded"}),
 		"has no integer status.observedGeneration: add":    refusal(c, status.Options[*timeless]{ObservedGeneration: status.GenerationOnEveryPass}),
-		"last reset: add observedGeneration":               refusal(c, status.Options[*timeless]{Unstamped: provisioned}),
-		"or let a primary guard keep":                      refusal(c, status.Options[*classic]{Unstamped: provisioned, ObservedGeneration: status.GenerationSetByBody}),
+		"last reset: add observedGeneration":               refusal(c, status.Options[*timeless]{WrittenByOthers: provisioned}),
+		"or let a primary guard keep":                      refusal(c, status.Options[*classic]{WrittenByOthers: provisioned, ObservedGeneration: status.GenerationSetByBody}),
 		"set Options.ObservedGeneration on the primary":    refusal(c, options{Secondary: true, ObservedGeneration: status.GenerationSetByBody}),
 		"use one of the GenerationPolicy constants":        refusal(c, options{ObservedGeneration: 9}),
 		"use zero to tolerate no error":                    refusal(c, options{TolerateErrorsFor: -1}),
@@ -79,8 +79,8 @@ func TestNewGuardRefusesAContractThatCannotWork(t *testing.T) {
 		`not a valid reason: use "DiskFull"`:               refusal(c, options{Conditions: set, FailureCondition: "Degraded", FailureReasons: []string{"disk full"}}),
 		`"Degraded" in Options.AlwaysPresent is no`:        refusal(c, options{AlwaysPresent: degraded}),
 		"positive inputs are always present":               refusal(c, options{AlwaysPresent: provisioned}),
-		`add conditions.Positive("Degraded")`:              refusal(c, options{Unstamped: degraded}),
-		"take it out of Options.FailureCondition":          refusal(c, options{Conditions: set, Unstamped: degraded, FailureCondition: "Degraded"}),
+		`add conditions.Positive("Degraded")`:              refusal(c, options{WrittenByOthers: degraded}),
+		"take it out of Options.FailureCondition":          refusal(c, options{Conditions: set, WrittenByOthers: degraded, FailureCondition: "Degraded"}),
 		"give Options.Conditions one":                      noSummary,
 		`"Ready" is both declared and retired`:             refusal(c, options{Retired: []string{"Ready"}}),
 		"set Options.DisableKstatus too":                   refusal(c, options{Retired: []string{status.ConditionStalled}}),

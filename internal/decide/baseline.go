@@ -13,7 +13,7 @@ func (in *Input) NeedsBaseline() bool {
 
 func (in *Input) lacksConditions() bool {
 	// A set of negative conditions has none to miss, but a new object is still in progress.
-	inProgress := in.Kstatus && in.OwnsObserved() && !in.NoObserved && in.Stored.Observed <= 0 && in.Generation > 0
+	inProgress := in.Kstatus && in.setsObserved() && in.Stored.Observed <= 0 && in.Generation > 0
 	return len(in.Stored.Conditions) == 0 && (inProgress || in.AlwaysPresent != nil) || in.missing() != nil
 }
 
@@ -42,9 +42,12 @@ func (d *Decider) baseline() fields.State {
 			d.next = append(d.next, c)
 		}
 	}
-	for _, conditionType := range append(in.missing(), in.AlwaysPresent...) {
+	for _, conditionType := range in.missing() {
+		d.put(conditionType, in.Set.Baseline())
+	}
+	for _, conditionType := range in.AlwaysPresent {
 		if fields.Find(d.next, conditionType) == nil {
-			d.put(conditionType, in.Set.Baseline())
+			d.put(conditionType, in.placeholder())
 		}
 	}
 	observed := stored.Observed

@@ -106,6 +106,9 @@ func (d *Decider) dropUnwanted() {
 // forget keeps a pooled Decider from holding on to an object.
 func (d *Decider) forget() { d.in, d.view, d.panic = Input{}, view{}, nil }
 
+// setsObserved reports whether the guard itself advances the top-level generation.
+func (in *Input) setsObserved() bool { return in.Primary && !in.NoObserved && in.Observed != SetByBody }
+
 func (d *Decider) observed(effects effects) int64 {
 	switch stored := d.in.Stored.Observed; {
 	case !d.in.Primary || d.in.NoObserved:

@@ -55,6 +55,9 @@ func (d *Decider) acceptEdits() {
 	if edit := editOf(ConditionPaused); in.Primary && edit != nil && edit.Status == metav1.ConditionFalse {
 		d.put(ConditionPaused, verdictOf(edit))
 	}
+	if stored := fields.Find(in.Stored.Conditions, in.Failure); in.IsFailure(stored) && d.fromBackup(stored.ObservedGeneration) && in.IsFailure(editOf(in.Failure)) {
+		d.remove(in.Failure) // it was another life's failure
+	}
 	d.backdateUnproven()
 }
 
@@ -71,6 +74,9 @@ func (d *Decider) accept(edit, stored *metav1.Condition, role Role) {
 	}
 	edit = &d.next[len(d.next)-1]
 	d.in.repair(edit)
+	if d.in.isPlaceholder(edit) && verdictOf(edit) != d.in.placeholder() && (stored == nil || verdictOf(edit) != verdictOf(stored)) {
+		edit.Reason = conditions.ReasonPending // or the body's doubt would be cleared as the guard's own
+	}
 	if edit.ObservedGeneration <= 0 || edit.ObservedGeneration > d.in.Generation {
 		edit.ObservedGeneration = d.in.Generation
 	}

@@ -15,9 +15,19 @@ import (
 var asExpected = conditions.Verdict{Status: metav1.ConditionFalse, Reason: ReasonAsExpected}
 
 // isPlaceholder recognises the baseline of a condition that is always present.
+// Bodies use the set's own baseline reason, so it has another.
 func (r *Rules) isPlaceholder(c *metav1.Condition) bool {
-	return c.Status == metav1.ConditionUnknown && slices.Contains(r.AlwaysPresent, c.Type) && c.Reason == r.Set.Baseline().Reason
+	return c.Status == metav1.ConditionUnknown && c.Reason == ReasonNotReported && slices.Contains(r.AlwaysPresent, c.Type)
 }
+
+// placeholder names the object, so that a body which mirrors a child's is seen
+// to have made an edit.
+func (in *Input) placeholder() conditions.Verdict {
+	return conditions.Verdict{Status: metav1.ConditionUnknown, Reason: ReasonNotReported, Message: "no pass has reported on this for " + fields.Describe(in.Latest)}
+}
+
+// isGuards reports whether a member has a value that the guard gives and clears.
+func (r *Rules) isGuards(c *metav1.Condition) bool { return r.standsForAbsence(c) || r.IsFailure(c) }
 
 func (r *Rules) standsForAbsence(c *metav1.Condition) bool {
 	return r.isPlaceholder(c) || c.Status == metav1.ConditionFalse && slices.Contains(r.AlwaysPresent, c.Type)
@@ -30,7 +40,7 @@ func (d *Decider) fillAlwaysPresent(effects effects) {
 		switch {
 		case c == nil && d.in.Outcome.Ending == Tolerated:
 		case c == nil && !gotThrough && (stored == nil || d.in.isPlaceholder(stored)):
-			d.put(conditionType, d.in.Set.Baseline())
+			d.put(conditionType, d.in.placeholder())
 		case c == nil, gotThrough && d.in.isPlaceholder(c):
 			d.put(conditionType, asExpected)
 		case d.in.standsForAbsence(c):

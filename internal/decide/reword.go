@@ -27,10 +27,8 @@ func (in *Input) Reword(decided, edited []metav1.Condition, fixed []string) ([]m
 			return nil, fmt.Errorf("removed the condition %s: list it in Options.Retired", c.Type)
 		case edit.Status != c.Status && (c.Type != in.Summary || c.Status != metav1.ConditionUnknown || edit.Status != metav1.ConditionFalse):
 			return nil, fmt.Errorf("changed %s from %s to %s: change only reasons, messages and other status fields", c.Type, c.Status, edit.Status)
-		case verdictOf(edit) == verdictOf(c), in.Role(c.Type) <= Unstamped:
+		case verdictOf(edit) == verdictOf(c), in.MayBeAnothers(c):
 			continue
-		case in.Role(c.Type) == Shared && fields.Same(c, fields.Find(in.Stored.Conditions, c.Type)):
-			continue // it may be another writer's
 		}
 		before := *c
 		c.Status, c.Reason, c.Message = edit.Status, edit.Reason, edit.Message
@@ -49,6 +47,12 @@ func (in *Input) Reword(decided, edited []metav1.Condition, fixed []string) ([]m
 		slices.SortFunc(next, func(a, b metav1.Condition) int { return place(a) - place(b) })
 	}
 	return next, nil
+}
+
+// MayBeAnothers reports whether a decided condition may be as another writer left it.
+func (in *Input) MayBeAnothers(c *metav1.Condition) bool {
+	role := in.Role(c.Type)
+	return role <= Unstamped || role == Shared && fields.Same(c, fields.Find(in.Stored.Conditions, c.Type))
 }
 
 // RewordedAgain returns the types whose stored wording was decided on again, and

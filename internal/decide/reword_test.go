@@ -21,7 +21,7 @@ func TestWhatARewordingMayChange(t *testing.T) {
 		"the failure's reason to a listed one": {"Bad=True/ReconcileFailed@2", "Bad=True/Listed@2", "Bad=True/Listed@2"},
 		"but to no other":                      {"Bad=True/ReconcileFailed@2", "Bad=True/Other@2", "Bad=True/ReconcileFailed@2"},
 		"nor the body's own to a listed one":   {"Bad=True/Own@2", "Bad=True/Listed@2", "Bad=True/Own@2"},
-		"nor that of a placeholder":            {"Bad=Unknown/Pending@2", "Bad=Unknown/Creating@2", "Bad=Unknown/Pending@2"},
+		"nor that of a placeholder":            {"Bad=Unknown/NotReported@2", "Bad=Unknown/Creating@2", "Bad=Unknown/NotReported@2"},
 
 		"raising False":   {"Ready=False/A@2", "Ready=Unknown/A@2", "error: changed Ready from False to Unknown"},
 		"raising Unknown": {"Ready=Unknown/A@2", "Ready=True/A@2", "error: changed Ready from Unknown to True"},

@@ -20,6 +20,7 @@ const (
 	ReasonStatusRejected = "StatusRejected"
 	ReasonProgressing    = "Progressing"
 	ReasonDeleting       = "Deleting"
+	ReasonNotReported    = "NotReported"
 	ReasonAsExpected     = "AsExpected"
 )
 
@@ -141,5 +142,5 @@ func (o *Owner) Owns(conditionType string) bool { return o.Role(conditionType) >
 // Computes reports whether the guard sets the condition, whatever the body does.
 func (o *Owner) Computes(conditionType string) bool { return o.Role(conditionType) == Computed }
 
-// OwnsObserved reports whether the guard keeps the top-level observedGeneration.
-func (o *Owner) OwnsObserved() bool { return o.Primary && o.Observed != SetByBody }
+// OwnsObserved reports whether no other controller writes the top-level observedGeneration.
+func (o *Owner) OwnsObserved() bool { return o.Primary }

@@ -18,7 +18,7 @@ import (
 func (in *Input) StampInputs(state fields.State, selected func(*metav1.Condition) bool) (changed bool) {
 	for i := range state.Conditions {
 		c := &state.Conditions[i]
-		if c.ObservedGeneration == in.Generation || in.Member(c.Type) == nil || !selected(c) {
+		if c.ObservedGeneration == in.Generation || in.Role(c.Type) != Declared || !selected(c) {
 			continue
 		}
 		if c != fields.Find(state.Conditions, c.Type) {
@@ -26,10 +26,8 @@ func (in *Input) StampInputs(state fields.State, selected func(*metav1.Condition
 		}
 		stamp := freshness.Of(c, state.Observed)
 		switch {
-		case in.Role(c.Type) == Unstamped && c.ObservedGeneration != 0:
-			continue
-		case in.Role(c.Type) == Unstamped:
-			c.ObservedGeneration = in.Generation // or the baseline would have reset it
+		case in.isGuards(c) && (stamp < 0 || stamp.Ahead(in.Generation)):
+			c.ObservedGeneration = in.Generation // once Unknown, nothing would clear it
 		case stamp < 0 || stamp.Ahead(in.Generation):
 			// No stamp could keep this stale for good.
 			expire(c, in.Generation, fmt.Sprintf("last reported for generation %d, which this object has not had", stamp))
@@ -70,7 +68,9 @@ func (d *Decider) backdateUnproven() {
 // taken at its word.
 func (in *Input) unfinished() bool {
 	summary := fields.Find(in.Stored.Conditions, in.Summary)
-	return in.Primary && !in.NoObserved && !storesStamps(in.Stored.Conditions) && (summary == nil || summary.Status != metav1.ConditionTrue)
+	healthy := summary != nil && summary.Status == metav1.ConditionTrue && !in.IsFailure(fields.Find(in.Stored.Conditions, in.Failure))
+	// A body may be done with a generation long before it says so.
+	return in.Primary && !in.NoObserved && !storesStamps(in.Stored.Conditions) && (!healthy || in.Observed == SetByBody)
 }
 
 // expireInputs is for a write with the current top-level generation, which

@@ -12,12 +12,16 @@ import (
 // after that was written since. A stamp would not do: a party that applies its
 // condition would leave it there, and one that updates would fight over it.
 
-// needsReset reports whether the guard has stored nothing for this generation.
+// needsReset reports whether the guard has yet to record this generation: at the
+// top level if it can, since readers go by that, and otherwise in the summary.
 func (in *Input) needsReset() bool {
-	if in.Unstamped == nil || in.Generation == 0 || in.NoStamps && (in.NoObserved || !in.OwnsObserved()) {
+	switch {
+	case in.Unstamped == nil || in.Generation == 0:
 		return false
+	case in.setsObserved():
+		return in.Stored.Observed != in.Generation
 	}
-	return !in.lastWritten().Names(in.Generation)
+	return !in.NoStamps && !in.lastWritten().Names(in.Generation)
 }
 
 func (in *Input) lastWritten() freshness.Stamp {
@@ -27,51 +31,54 @@ func (in *Input) lastWritten() freshness.Stamp {
 	return 0
 }
 
-// unstampedAreCurrent is for a status that needs a reset. A healthy object with no
-// generation anywhere is from before the guard, and is taken at its word.
-func (in *Input) unstampedAreCurrent() bool {
-	summary := fields.Find(in.Stored.Conditions, in.Summary)
-	return in.lastWritten() <= 0 && in.Generation == 1 || in.lastWritten() == 0 && summary != nil && summary.Status == metav1.ConditionTrue
+// unstampedAreOutdated reports whether the stored values may be an earlier
+// generation's. A healthy object with no generation anywhere is from before the
+// guard, and is taken at its word.
+func (in *Input) unstampedAreOutdated() bool {
+	if !in.needsReset() {
+		return false
+	}
+	summary, last := fields.Find(in.Stored.Conditions, in.Summary), in.lastWritten()
+	inherited := last == 0 && summary != nil && summary.Status == metav1.ConditionTrue
+	return !max(last, 0).Proves(in.Generation) && !inherited
 }
 
 // resetUnstamped is part of every write, since the baseline may have been refused.
 func (d *Decider) resetUnstamped() {
 	in := &d.in
-	if !in.needsReset() || in.unstampedAreCurrent() {
+	if !in.unstampedAreOutdated() {
 		return
 	}
 	for _, conditionType := range in.Unstamped {
-		if c := fields.Find(d.next, conditionType); c != nil && c.ObservedGeneration == 0 && fields.Same(c, fields.Find(in.Stored.Conditions, c.Type)) {
+		if c := fields.Find(d.next, conditionType); c != nil && c.ObservedGeneration != in.Generation && fields.Same(c, fields.Find(in.Stored.Conditions, c.Type)) {
 			expire(c, 0, earlierGeneration)
 		}
 	}
 }
 
-// recordReset makes a baseline show that it is this generation's. It returns the
-// top-level generation, which has to show that where stamps are not stored.
+// recordReset makes a baseline show that it is this generation's, and returns its
+// top-level generation.
 func (d *Decider) recordReset() (observed int64) {
-	in, current := &d.in, d.in.unstampedAreCurrent()
-	if current {
+	in, outdated := &d.in, d.in.unstampedAreOutdated()
+	if !outdated {
 		d.put(in.Summary, verdictOf(fields.Find(d.next, in.Summary)))
-	} else {
-		d.put(in.Summary, progressing())
-		if in.Kstatus {
-			d.remove(ConditionStalled)
-		}
+	} else if d.put(in.Summary, progressing()); in.Kstatus {
+		d.remove(ConditionStalled)
 	}
-	if !in.NoStamps {
+	if !in.setsObserved() {
 		return in.Stored.Observed
 	}
 	for i := range d.next {
 		c := &d.next[i]
-		if isInput := in.Role(c.Type) == Declared && !in.standsForAbsence(c) && !in.IsFailure(c); isInput && !current && c.Status != metav1.ConditionUnknown {
+		// The new generation would vouch for these.
+		if outdated && in.Role(c.Type) == Declared && c.ObservedGeneration == 0 && c.Status != metav1.ConditionUnknown && !in.isGuards(c) {
 			expire(c, 0, earlierGeneration)
 		}
 	}
 	return in.Generation
 }
 
-// acceptUnstamped takes the body's edit, but not a stamp that it has in memory.
+// acceptUnstamped takes the body's edit without its stamp.
 func (d *Decider) acceptUnstamped(edit metav1.Condition, stored *metav1.Condition) {
 	if stored != nil && verdictOf(&edit) == verdictOf(stored) {
 		edit = *stored

@@ -21,7 +21,7 @@ func TestWhenAnUnstampedInputIsReset(t *testing.T) {
 	} {
 		in := input(c.stored, c.observed, Starting)
 		in.Unstamped, in.Kstatus = []string{"Up"}, false
-		if got := decide(in); brief(got.Conditions) != c.want || got.Observed != c.observed {
+		if got := decide(in); brief(got.Conditions) != c.want || got.Observed != 2 {
 			t.Errorf("%s:\n got %s, observed %d\nwant %s", why, brief(got.Conditions), got.Observed, c.want)
 		}
 	}

@@ -86,14 +86,15 @@ func equivalent(sent, stored any) bool {
 	if b == "" || isObject(sent) {
 		return false
 	}
-	if isTime(a) && isTime(b) {
+	if IsTime(a) && IsTime(b) {
 		return parseTime(a).Unix() == parseTime(b).Unix()
 	}
 	quantity, err := resource.ParseQuantity(fmt.Sprint(sent)) // a manifest may give it as a number
 	return err == nil && quantity.String() == b
 }
 
-func isTime(v any) bool {
+// IsTime reports whether v is a time as JSON has it.
+func IsTime(v any) bool {
 	text, _ := v.(string)
 	return !parseTime(text).IsZero()
 }

@@ -180,7 +180,7 @@ func TestedPatch(path string, base, next any) (ops []Operation) {
 		}
 		for _, key := range Keys(before) {
 			// Go may have made up a zero value, and rewritten a time.
-			if value := At(before, key); !IsZero(value) && !isTime(value) {
+			if value := At(before, key); !IsZero(value) && !IsTime(value) {
 				ops = append(ops, Test(Join(item, key), value))
 			}
 		}

@@ -28,6 +28,9 @@ func (l *Layout) HasReasons() bool {
 	return l.kept == nil || l.kept.Reason == probeReason
 }
 
+// HasMessages reports the same of its message.
+func (l *Layout) HasMessages() bool { return l.kept == nil || l.kept.Message != "" }
+
 // Fit zeroes in place what the type cannot hold, so that list is what
 // Conditions would return after SetConditions.
 func (l *Layout) Fit(list []metav1.Condition) {

@@ -84,9 +84,9 @@ func (s *Session) keyed(obj metav1.Object) diff.Object {
 			observedKey: c.ObservedGeneration, "lastTransitionTime": !c.LastTransitionTime.IsZero(),
 		}
 	}
-	for conditionType, extras := range s.layout.Extras(obj) {
+	for conditionType, extras := range s.timelessExtras(obj) {
 		if entry, ok := byType[conditionType].(diff.Object); ok {
-			maps.Insert(entry, maps.All(extras))
+			maps.Insert(entry, maps.All(extras.(diff.Object)))
 		}
 	}
 	status := diff.Object{conditionsKey: byType, observedKey: state.Observed}
@@ -96,4 +96,20 @@ func (s *Session) keyed(obj metav1.Object) diff.Object {
 		status[fieldsKey] = err.Error()
 	}
 	return status
+}
+
+// timelessExtras returns the keys that metav1.Condition lacks, by condition type.
+// Many setters move a lastUpdateTime on every call, so of a time it too says only
+// that there is one.
+func (s *Session) timelessExtras(obj metav1.Object) diff.Object {
+	byType := diff.Object{}
+	for conditionType, extras := range s.layout.Extras(obj) {
+		for key, value := range extras {
+			if diff.IsTime(value) {
+				extras[key] = true
+			}
+		}
+		byType[conditionType] = extras
+	}
+	return byType
 }

@@ -36,6 +36,8 @@ type History struct {
 	Unfinished uint8
 	// Unsettled is set if the last pass failed or waited.
 	Unsettled bool
+	// Outcome is a hash of the last one that was stored, if the guard needs it.
+	Outcome uint16
 }
 
 // Memory keeps records in two maps and drops the older each period. Unlike

@@ -32,6 +32,9 @@ type Plan func(current client.Object, failed error) (*Edit, error)
 // EditMetadata carries out a plan through api. The caller mirrors the change in
 // memory.
 func (s *Session) EditMetadata(ctx context.Context, api API, plan Plan) error {
+	if err := s.stillOurs(); err != nil {
+		return err
+	}
 	current := s.obj
 	var last []diff.Operation
 	var failed error

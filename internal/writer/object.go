@@ -24,8 +24,8 @@ func (s *Session) PatchObject(ctx context.Context, edited client.Object) error {
 	if err := errors.Join(errBefore, errAfter); err != nil || diff.Equal(before, after) {
 		return err
 	}
-	if s.standing == FilteredOut {
-		return ErrFilteredOut
+	if err := s.stillOurs(); err != nil {
+		return err
 	}
 	patch, _ := diff.MergePatch(before, after)
 	lock := s.obj.GetResourceVersion()

@@ -116,6 +116,12 @@ func (s *Session) Revert(author Author) {
 	author.Replaced(func(*metav1.Condition) bool { return true })
 }
 
+// RevertExtras does so for the keys of the selected conditions that
+// metav1.Condition lacks.
+func (s *Session) RevertExtras(selected func(conditionType string) bool) {
+	s.layout.CopyExtras(s.obj, s.base, selected)
+}
+
 // DropEdits puts the stored status in memory, even if the body has written it.
 func (s *Session) DropEdits(ctx context.Context, author Author) (err error) {
 	s.Revert(author)

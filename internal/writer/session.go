@@ -92,6 +92,18 @@ func (s *Session) checkFilter(newer client.Object) error {
 	return ErrFilteredOut
 }
 
+// stillOurs comes before a write that is locked to the object in memory, which
+// the body may have read again.
+func (s *Session) stillOurs() error {
+	switch {
+	case s.standing == FilteredOut:
+		return ErrFilteredOut
+	case s.obj.GetResourceVersion() != s.seen:
+		return s.checkFilter(s.obj)
+	}
+	return nil
+}
+
 // TakeBase takes the status in memory for the stored one. If the object may
 // share its contents with a cache, it is given a status of its own.
 func (s *Session) TakeBase(shared bool) {

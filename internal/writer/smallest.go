@@ -24,6 +24,10 @@ type Replacement struct {
 // It has no lock, so no other writer can starve it. It tests the UID, the
 // generation and the old entry, and does nothing if one of them has changed.
 func (s *Session) ReplaceCondition(ctx context.Context, author Author, choices []Replacement) (err error) {
+	if len(choices) > 0 && s.filter != nil && s.standing < Superseded {
+		// With no lock, only a read shows a handover. If it fails, the failure must still show.
+		_, _ = s.Read(ctx, s.api)
+	}
 	if len(choices) == 0 || s.standing >= Superseded {
 		return nil
 	}

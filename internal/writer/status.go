@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/statusguard/statusguard/internal/diff"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/merge"
 )
@@ -148,7 +149,7 @@ func (s *Session) sourceOf(draft Draft) metav1.Object {
 
 // sameRest compares all of two statuses that a [fields.State] does not hold.
 func (s *Session) sameRest(a, b metav1.Object) bool {
-	return s.layout.SameFields(a, b) && s.layout.SameExtras(a, b)
+	return s.layout.SameFields(a, b) && (s.layout.SameExtras(a, b) || diff.Equal(s.timelessExtras(a), s.timelessExtras(b)))
 }
 
 func (s *Session) putInMemory(draft Draft) {

@@ -63,7 +63,7 @@ func TestConditionThatIsAlwaysPresent(t *testing.T) {
 	w := create(r, &v1.Widget{})
 	versions := r.versions(w)
 	r.wantConflict(pass(r, guard, w, returns(errConflict)))
-	r.wantStored(w, "Ready=Unknown/Pending@1 Provisioned=Unknown/Pending@1 Degraded=Unknown/Pending@1")
+	r.wantStored(w, "Ready=Unknown/Pending@1 Provisioned=Unknown/Pending@1 Degraded=Unknown/NotReported@1")
 	r.must(pass(r, guard, w, provision))
 	r.wantStored(w, ready+" Degraded=False/AsExpected@1")
 	r.wantError(pass(r, guard, w, returns(errBoom)), "boom")
@@ -175,4 +175,39 @@ func TestRetiredConditionsGoInTheNextWrite(t *testing.T) {
 	r.must(pass(r, leaving, w, marksOld(nil)))
 	r.wantStored(w, ready+" Theirs=True/Kept@1")
 	r.wantAtRest(w, func() { r.must(pass(r, leaving, w, marksOld(nil))) })
+}
+
+func TestAlwaysPresentConditionSurvivesARestore(t *testing.T) {
+	for name, always := range map[string][]string{"absent": nil, "always present": {"Degraded"}} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			guard, w := readyWidget(r, func(o *options) { o.FailureCondition, o.AlwaysPresent = "Degraded", always })
+			r.editStatus(w, func(w *v1.Widget) {
+				w.Status.ObservedGeneration = 7
+				for i := range w.Status.Conditions {
+					w.Status.Conditions[i].ObservedGeneration = 7
+				}
+			})
+			for range 3 {
+				r.must(pass(r, guard, w, provision))
+			}
+			r.equal("Ready", storedStatus(r, w, "Ready"), "True")
+		})
+	}
+}
+
+func TestBodysOwnUnknownIsNotClearedAsTheBaseline(t *testing.T) {
+	for _, reason := range []string{conditions.ReasonPending, status.ReasonNotReported} {
+		t.Run(reason, func(t *testing.T) {
+			r := newRig(t)
+			guard, w := newGuard(r, func(o *options) { o.AlwaysPresent = []string{"Degraded"} }), create(r, &v1.Widget{})
+			for range 2 {
+				r.must(pass(r, guard, w, func(ctx context.Context, w *v1.Widget) (reconcile.Result, error) {
+					conditions.MarkUnknown(w, "Degraded", reason, "the health probe has not answered")
+					return provision(ctx, w)
+				}))
+				r.wantStored(w, "Ready=Unknown/Pending@1 Provisioned=True/Created@1 Degraded=Unknown/Pending@1 Reconciling=True/Pending@1")
+			}
+		})
+	}
 }

@@ -226,3 +226,20 @@ func TestFieldDerivedFromAChangingMessageIsLimitedLikeTheMessage(t *testing.T) {
 	r.equal("writes: the failure, and three changes of wording", len(r.sent()), 4)
 	r.wantMessage(w, "Ready", stored(r, w).Status.Details["error"])
 }
+
+func TestPhaseOfANewOutcomeIsNeverPostponed(t *testing.T) {
+	r := newRig(t)
+	guard, w := readyWidget(r, func(o *options) { o.DisableKstatus = true }, deriving(func(w *v1.Widget, o status.Outcome) {
+		switch {
+		case o.Terminal:
+			w.Status.Phase = "Failed"
+		case o.Kind == status.OutcomeFailed:
+			w.Status.Phase = "Retrying"
+		}
+	}))
+	for i := range 5 {
+		_ = pass(r, guard, w, returns(fmt.Errorf("request %d failed", i)))
+	}
+	r.wantError(pass(r, guard, w, returns(reconcile.TerminalError(errBoom))), "boom")
+	r.equal("phase", stored(r, w).Status.Phase, "Failed")
+}

@@ -3,8 +3,10 @@ package core_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"testing"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/finalizer"
@@ -92,4 +94,47 @@ func TestFilterThatPanicsOnANewerCopyLosesNoFailure(t *testing.T) {
 		return errBoom
 	})), "boom", "in Options.Filter: panic")
 	r.wantMessage(w, "Ready", "boom")
+}
+
+func TestNoOtherWriteReachesAFilteredOutObject(t *testing.T) {
+	reread := func(r *rig, version *string, next body) body {
+		return func(ctx context.Context, w *v1.Widget) (reconcile.Result, error) {
+			*version = r.handOver(w)
+			r.must(r.client.Get(ctx, client.ObjectKeyFromObject(w), w))
+			return next(ctx, w)
+		}
+	}
+	t.Run("PatchObject after the body's Get", func(t *testing.T) {
+		r := newRig(t)
+		guard, w := readyWidget(r, unsharded)
+		var version string
+		r.must(pass(r, guard, w, reread(r, &version, patches(func() {}, defaultSize))))
+		r.equal("resourceVersion", stored(r, w).ResourceVersion, version)
+	})
+	t.Run("a finalizer after the body's Get", func(t *testing.T) {
+		r := newRig(t)
+		guard, w := readyWidget(r, unsharded)
+		var version string
+		r.must(pass(r, guard, w, reread(r, &version, finalizer.Wrap(r.client, "example.com/ours", provision[*v1.Widget], returns(nil)))))
+		r.equal("finalizers", stored(r, w).Finalizers, []string(nil))
+	})
+	t.Run("a finalizer after Filter has said no", func(t *testing.T) {
+		r := newRig(t)
+		guard, w := readyWidget(r, unsharded)
+		r.must(pass(r, guard, w, func(ctx context.Context, w *v1.Widget) (reconcile.Result, error) {
+			_ = status.PatchObject(ctx, w, func(w *v1.Widget) error { w.Labels["shard"] = "b"; return nil })
+			return finalizer.Wrap(r.client, "example.com/ours", provision[*v1.Widget], returns(nil))(ctx, w)
+		}))
+		r.equal("finalizers", stored(r, w).Finalizers, []string(nil))
+	})
+	t.Run("the smallest write", func(t *testing.T) {
+		r := newRig(t)
+		guard, w := readyWidget(r, unsharded)
+		r.on("PATCH status", 1, answer(http.StatusInternalServerError))
+		_ = pass(r, guard, w, returns(errBoom))
+		r.on("PATCH status", 1, answer(http.StatusInternalServerError))
+		var version string
+		_ = pass(r, guard, w, does(func(context.Context, *v1.Widget) error { version = r.handOver(w); return errBoom }))
+		r.equal("resourceVersion", stored(r, w).ResourceVersion, version)
+	})
 }

@@ -8,10 +8,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/status"
 	"github.com/statusguard/statusguard/test/admission"
+	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
 
 type untyped = *unstructured.Unstructured
@@ -37,7 +39,7 @@ func (r *rig) approve(u untyped, apply bool) {
 func approvalGuard(r *rig, u untyped) *status.Guard[untyped] {
 	return newGuard(r, func(o *status.Options[untyped]) {
 		o.Conditions = conditions.NewSet("Ready", conditions.Positive("Provisioned"), conditions.Positive("Approved"))
-		o.Unstamped, o.GroupVersionKind = []string{"Approved"}, u.GroupVersionKind()
+		o.WrittenByOthers, o.GroupVersionKind = []string{"Approved"}, u.GroupVersionKind()
 	})
 }
 
@@ -135,4 +137,77 @@ func TestUnstampedConditionIsResetEvenIfTheBaselineIsRefused(t *testing.T) {
 			r.equal("Ready", conditions.StatusOf(stored(r, u), "Ready"), metav1.ConditionUnknown)
 		})
 	}
+}
+
+func approval(o *options) {
+	o.Conditions = conditions.NewSet("Ready", conditions.Positive("Provisioned"), conditions.Positive("Approved"))
+	o.WrittenByOthers = []string{"Approved"}
+}
+
+func (r *rig) answerAs(w *v1.Widget, value metav1.ConditionStatus) {
+	r.editStatus(w, func(w *v1.Widget) {
+		conditions.Remove(w, "Approved")
+		w.Status.Conditions = append(w.Status.Conditions, metav1.Condition{Type: "Approved", Status: value, Reason: "Reviewed", LastTransitionTime: metav1.Now()})
+	})
+}
+
+func storedStatus(r *rig, obj client.Object, conditionType string) string {
+	return string(conditions.Get(stored(r, obj), conditionType).Stored.Status)
+}
+
+func TestAnotherPartysAnswerDuringAPassStands(t *testing.T) {
+	t.Run("an approval after the reset", func(t *testing.T) {
+		r := newRig(t)
+		guard, w := readyWidget(r, approval)
+		r.answerAs(w, "True")
+		r.must(pass(r, guard, w, provision))
+		r.editSpec(w)
+		r.must(pass(r, guard, w, func(ctx context.Context, obj *v1.Widget) (reconcile.Result, error) {
+			r.answerAs(w, "True")
+			return provision(ctx, obj)
+		}))
+		r.equal("Approved", storedStatus(r, w, "Approved"), "True")
+	})
+	t.Run("a revocation", func(t *testing.T) {
+		r := newRig(t)
+		guard, w := readyWidget(r, approval)
+		r.answerAs(w, "True")
+		r.must(pass(r, guard, w, func(ctx context.Context, obj *v1.Widget) (reconcile.Result, error) {
+			r.answerAs(w, "False")
+			return provision(ctx, obj)
+		}))
+		r.must(pass(r, guard, w, provision))
+		r.equal("Approved", storedStatus(r, w, "Approved"), "False")
+		r.equal("Ready", storedStatus(r, w, "Ready"), "False")
+	})
+}
+
+func TestBodysOwnStatusWriteDoesNotStampAnotherPartysCondition(t *testing.T) {
+	r := newRig(t)
+	_, u := installVariant(r, func(*schemaProps) {})
+	guard := approvalGuard(r, u)
+	r.approve(u, true)
+	b := does(func(ctx context.Context, u untyped) error { _ = mark(ctx, u); return r.client.Status().Update(ctx, u) })
+	r.must(pass(r, guard, u, b))
+	r.equal("stamp", conditions.Get(stored(r, u), "Approved").Stored.ObservedGeneration, int64(0))
+	r.editSpec(u)
+	r.must(pass(r, guard, u, b))
+	r.equal("reset", storedStatus(r, u, "Approved"), "Unknown")
+	r.approve(u, true)
+	r.must(pass(r, guard, u, b))
+	r.must(pass(r, guard, u, b))
+	r.equal("Ready after a new approval", storedStatus(r, u, "Ready"), "True")
+}
+
+func TestCleanupDoesNotCountAnOldApproval(t *testing.T) {
+	r := newRig(t)
+	guard, w := readyWidget(r, approval)
+	r.answerAs(w, "True")
+	r.patch(w, `{"metadata":{"finalizers":["example.com/held"]}}`)
+	r.editSpec(w)
+	r.delete(w)
+	r.must(pass(r, guard, w, does(func(_ context.Context, obj *v1.Widget) error {
+		r.equal("an approval of generation 1 counts in "+brief(obj), conditions.IsTrue(obj, "Approved"), false)
+		return nil
+	})))
 }

@@ -82,7 +82,9 @@ func TestRestoredFailureDoesNotStandAndItsStampIsNoNewerPass(t *testing.T) {
 	})
 	r.on("PATCH status", 1, after(func() { r.patch(w, `{"metadata":{"labels":{"forces":"a-conflict"}}}`) }))
 	r.must(pass(r, guard, w, returns(status.Paused(""))))
-	r.wantStored(w, "Ready=Unknown/Stale@1 Provisioned=True/Created@1 Degraded=Unknown/Stale@1 Paused=True/Paused@1 Reconciling=True/Stale@1")
+	r.wantStored(w, ready+" Paused=True/Paused@1")
+	r.must(pass(r, guard, w, provision))
+	r.wantStored(w, ready) // left as Unknown, it would keep Ready down for good
 }
 
 func TestEitherSortOfStampAloneRevealsANewerPass(t *testing.T) {
