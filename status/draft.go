@@ -62,7 +62,7 @@ func (p *pass) draft() writer.Draft {
 	decision := p.decider.Decide(in)
 	p.layout.Fit(decision.Conditions)
 	p.noteFault("Options.Summarize", decision.Panic)
-	if p.healthy = decision.Healthy; decision.Expired && p.marks.needed && p.outcome.Ending == decide.Succeeded {
+	if p.healthy = decision.Healthy; decision.Expired && p.marks != nil && p.outcome.Ending == decide.Succeeded {
 		p.RequeueWithin(time.Second) // the body may have set the input in a way that did not show
 	}
 	limited := p.outcome.limit == always || p.outcome.limit == whileUnhealthy && !decision.Healthy
@@ -75,18 +75,20 @@ func (p *pass) draft() writer.Draft {
 	return draft
 }
 
-func (p *pass) input(o decide.Outcome) decide.Input {
-	in := decide.Input{
-		Owner: p.Owner, Stored: p.session.Stored(), Edits: p.layout.Conditions(p.obj), Outcome: o,
-		Generation: p.session.Generation(), Latest: p.session.Latest(), HeldBy: p.asks.heldBy,
-		Refused:    p.session.Refuses(ConditionReconciling, ConditionStalled, ConditionPaused),
-		NoObserved: !p.layout.HasObserved() || p.session.DropsObserved(), NoStamps: !p.layout.HasStamps() || p.session.DropsStamps(),
-		Now: time.Now,
+// input is built field by field, which spares every pass two copies of it.
+func (p *pass) input(o decide.Outcome) (in decide.Input) {
+	in.Owner, in.Outcome, in.HeldBy, in.Now = p.Owner, o, p.asks.heldBy, time.Now
+	in.Stored, in.Edits = p.session.Stored(), p.layout.Conditions(p.obj)
+	in.Generation, in.Latest = p.session.Generation(), p.session.Latest()
+	in.NoObserved, in.NoStamps = !p.layout.HasObserved(), !p.layout.HasStamps()
+	if p.session.KnowsDifferences() {
+		in.NoObserved, in.NoStamps = in.NoObserved || p.session.DropsObserved(), in.NoStamps || p.session.DropsStamps()
+		in.Refused = p.session.Refuses(guardsOwn...)
 	}
 	if p.Observed == decide.SetByBody {
 		in.EditedObserved = p.layout.Observed(p.obj)
 	}
-	if p.marks.needed {
+	if p.marks != nil {
 		in.Unproven = p.unproven(in.Edits, in.Stored.Conditions)
 	}
 	return in

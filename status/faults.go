@@ -18,7 +18,7 @@ type faults struct {
 	// first makes the pass fail.
 	first error
 	// hookPanic is raised again once the final write is over.
-	hookPanic any
+	hookPanic *caught.PanicError
 	// underived is set once a failure has to be stored without Options.Derive.
 	underived bool
 }
@@ -55,7 +55,7 @@ func (p *pass) callHook(ctx context.Context, hook Hook, report Report) {
 	}
 	var cause *caught.PanicError
 	if errors.As(caught.Panic(func() { hook(ctx, report) }), &cause) && p.faults.hookPanic == nil {
-		p.faults.hookPanic = cause.Value
+		p.faults.hookPanic = cause
 		log.FromContext(ctx).Error(cause, "A hook panicked", "stack", cause.Stack)
 	}
 }

@@ -45,8 +45,8 @@ type core struct {
 	derive    func(client.Object, Outcome)
 	filter    func(client.Object) bool
 	tolerance *tolerance
-	// deciders are reused with their lists, so that a no-op pass allocates neither.
-	deciders *sync.Pool
+
+	scratches *sync.Pool
 }
 
 // NewGuard returns a guard that reads and writes through c. It refuses a type
@@ -62,8 +62,8 @@ func NewGuard[T client.Object](c client.Client, options Options[T]) (*Guard[T], 
 	}
 	g := &Guard[T]{kind: options.GroupVersionKind, check: running.Checker[T](), core: core{
 		rules: rules, api: writer.API{Client: c, Reader: options.APIReader}, layout: layout, memory: &writer.Memory{}, verify: options.VerifyCache,
-		deciders: &sync.Pool{New: func() any { return &decide.Decider{} }},
-		redact:   options.Redact, hooks: slices.Clone(options.Hooks), timeout: cmp.Or(options.WriteTimeout, defaultWriteTimeout),
+		scratches: &sync.Pool{New: func() any { return &scratch{} }},
+		redact:    options.Redact, hooks: slices.Clone(options.Hooks), timeout: cmp.Or(options.WriteTimeout, defaultWriteTimeout),
 		tolerance: newTolerance(options.TolerateErrorsFor),
 	}}
 	if derive := options.Derive; derive != nil {

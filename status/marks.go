@@ -23,7 +23,6 @@ import (
 // Reading the object again takes the flags off too. To tell that from a setter,
 // the summary is flagged as well, and each time is a tick later, which setters keep.
 type marks struct {
-	needed bool
 	// flagged are the conditions as they were before they got the flag.
 	flagged []metav1.Condition
 	// set are the values that the body has given to inputs in this pass.
@@ -41,7 +40,7 @@ func (m *marks) hasSet(c *metav1.Condition) bool {
 }
 
 func (p *pass) flagInputs() {
-	if !p.marks.needed || !p.layout.HasMessages() {
+	if p.marks == nil || !p.layout.HasMessages() {
 		return
 	}
 	list := slices.Clone(p.layout.Conditions(p.obj))
@@ -60,7 +59,7 @@ func (p *pass) flagInputs() {
 // collectMarks notes the inputs that the body has set, and takes the flags off.
 // It comes before anything else looks at the body's edits.
 func (p *pass) collectMarks() {
-	if !p.marks.needed {
+	if p.marks == nil {
 		return
 	}
 	list, stored := slices.Clone(p.layout.Conditions(p.obj)), p.session.Stored().Conditions

@@ -30,14 +30,23 @@ type pass struct {
 	ctx     running.Context
 	obj     client.Object
 	session writer.Session
-	decider *decide.Decider
-	// outcome is what the write in progress records.
-	outcome outcome
 	final   detachedContext
+	*scratch
+}
 
+// scratch is the part of a pass that nothing refers to once it has ended. It is
+// reused, with the decider's lists, so that a no-op pass allocates little.
+type scratch struct {
+	decider decide.Decider
+	progress
+}
+
+type progress struct {
+	// outcome is what the write in progress records.
+	outcome  outcome
 	asks     asks
 	computed computedEdits
-	marks    marks
+	marks    *marks // nil unless they are needed
 	faults   faults
 	// healthy says whether the inputs of the last draft added up to True.
 	healthy bool
@@ -64,7 +73,7 @@ func (p *pass) begin(ctx context.Context, shared bool) error {
 	if p.filter != nil {
 		p.session.Filter(p.stillOurs)
 	}
-	p.decider = p.deciders.Get().(*decide.Decider)
+	p.scratch = p.scratches.Get().(*scratch)
 
 	err := p.session.CatchUp(ctx, p.verify)
 	p.takeBase(shared)
@@ -78,7 +87,7 @@ func (p *pass) begin(ctx context.Context, shared bool) error {
 	}
 	p.stampInputs(&in, func(*metav1.Condition) bool { return true })
 	if !p.layout.HasStamps() && !in.StoredInputsAreCurrent() {
-		p.marks.needed = true
+		p.marks = &marks{}
 		p.flagInputs()
 	}
 	return nil
@@ -138,8 +147,8 @@ func (p *Pass) End(result *reconcile.Result, err *error) {
 		panic("status: Pass.End needs the addresses of both named results: defer pass.End(&result, &err)")
 	}
 	*result, *err = pass.end(ctx, *result, *err)
-	if value := pass.faults.hookPanic; value != nil {
-		panic(value)
+	if cause := pass.faults.hookPanic; cause != nil {
+		panic(cause.Value)
 	}
 }
 
@@ -169,8 +178,9 @@ func (p *pass) end(ctx context.Context, result reconcile.Result, err error) (rec
 
 func (p *pass) release() {
 	p.final.stop()
-	p.deciders.Put(p.decider)
-	p.decider = nil
+	p.progress = progress{}
+	p.scratches.Put(p.scratch)
+	p.scratch = nil
 }
 
 func (p *pass) recordPanic(ctx context.Context, value any) {

@@ -41,7 +41,7 @@ func (d *Decider) acceptEdits() {
 	}
 	for i := range in.Edits {
 		name := in.Edits[i].Type
-		if fields.Find(d.next, name) != nil || editOf(name) == nil {
+		if fields.FindNear(d.next, i, name) != nil || editOf(name) == nil {
 			continue
 		}
 		switch role := in.Role(name); {

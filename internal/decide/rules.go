@@ -118,14 +118,12 @@ type Owner struct {
 // Role says who sets a condition.
 func (o *Owner) Role(conditionType string) Role {
 	switch {
+	case o.Computes(conditionType):
+		return Computed
 	case slices.Contains(o.Retired, conditionType):
 		return Retired
 	case slices.Contains(o.Unstamped, conditionType):
 		return Unstamped
-	case conditionType == o.Summary && o.Summary != "",
-		conditionType == ConditionPaused && o.Primary,
-		(conditionType == ConditionReconciling || conditionType == ConditionStalled) && o.Kstatus:
-		return Computed
 	case o.Member(conditionType) != nil:
 		return Declared
 	case slices.Contains(o.Claims, conditionType):
@@ -140,7 +138,17 @@ func (o *Owner) Role(conditionType string) Role {
 func (o *Owner) Owns(conditionType string) bool { return o.Role(conditionType) >= Claimed }
 
 // Computes reports whether the guard sets the condition, whatever the body does.
-func (o *Owner) Computes(conditionType string) bool { return o.Role(conditionType) == Computed }
+func (o *Owner) Computes(conditionType string) bool {
+	switch conditionType {
+	case o.Summary:
+		return o.Summary != ""
+	case ConditionPaused:
+		return o.Primary && !slices.Contains(o.Retired, ConditionPaused)
+	case ConditionReconciling, ConditionStalled:
+		return o.Kstatus
+	}
+	return false
+}
 
 // OwnsObserved reports whether no other controller writes the top-level observedGeneration.
 func (o *Owner) OwnsObserved() bool { return o.Primary }

@@ -37,9 +37,9 @@ func (l *Layout) identicalFields(a, b metav1.Object) bool {
 		return len(left) == len(right) && (left[conditionsKey] == nil) == (right[conditionsKey] == nil) &&
 			(left[observedKey] == nil) == (right[observedKey] == nil)
 	}
-	left, right := reflect.ValueOf(a), reflect.ValueOf(b)
+	left, right := l.status.read(reflect.ValueOf(a)), l.status.read(reflect.ValueOf(b))
 	for _, at := range l.others {
-		if !identical(at.read(left), at.read(right)) {
+		if within := at[len(l.status):]; !identical(within.read(left), within.read(right)) {
 			return false
 		}
 	}

@@ -100,6 +100,15 @@ func Find(list []metav1.Condition, conditionType string) *metav1.Condition {
 	return nil
 }
 
+// FindNear is Find for a list with no duplicates, in which the condition is
+// usually at the given place.
+func FindNear(list []metav1.Condition, place int, conditionType string) *metav1.Condition {
+	if place < len(list) && list[place].Type == conditionType {
+		return &list[place]
+	}
+	return Find(list, conditionType)
+}
+
 // Edit returns the entry of the given type that a body meant, or nil. A body
 // that appends leaves duplicates, so that is the last one which is not stored.
 func Edit(list, stored []metav1.Condition, conditionType string) *metav1.Condition {

@@ -52,6 +52,10 @@ const (
 	observedKey   = "observedGeneration"
 )
 
+// KnowsDifferences is false for most objects, and then the server is not known to
+// drop or refuse anything.
+func (s *Session) KnowsDifferences() bool { return s.known.differences != nil }
+
 // DropsObserved reports whether the server is known to drop the top-level
 // observedGeneration.
 func (s *Session) DropsObserved() bool { return s.known.differences.Drops(observedKey) }

@@ -18,7 +18,7 @@ const refusedTopic = "refused type "
 // Refuses returns those of the condition types that the schema has lately refused.
 func (s *Session) Refuses(conditionTypes ...string) (refused []string) {
 	for _, conditionType := range conditionTypes {
-		if s.known.differences != nil && s.Noted(refusedTopic+conditionType, "") {
+		if s.Noted(refusedTopic+conditionType, "") {
 			refused = append(refused, conditionType)
 		}
 	}
