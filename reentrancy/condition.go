@@ -62,6 +62,9 @@ func (s *step[T, P]) idle(ctx context.Context) error {
 	reading := conditions.Get(s.obj, s.options.Condition)
 	switch {
 	case s.options.Condition == "" || reading.Freshness == conditions.Absent:
+	case reading.Stored.Status == metav1.ConditionUnknown && reading.Stored.Reason == string(Completed):
+		// A guard has found it stale, and has left the reason.
+		s.mark(ctx, Completed, "the last run of "+s.options.Key+" is done")
 	case reading.Stored.Status != metav1.ConditionFalse:
 		message := "the marker " + s.options.Key + " is gone, and no run is in progress"
 		if s.snapshot(); s.pass == nil {

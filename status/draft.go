@@ -26,6 +26,9 @@ func (p *pass) store(ctx context.Context, o outcome) error {
 	if err == nil && result == writer.Unsent {
 		p.reportFound(ctx)
 	}
+	if p.derive != nil && err == nil && kindOf[p.outcome.Ending] != OutcomeUndecided {
+		p.session.SetStoredOutcome(p.outcome.hash())
+	}
 	if result == writer.Postponed && o.EndsPass() {
 		p.session.Revert(p)
 		if !p.outcome.Failure() { // a failure comes back by backoff, or is not meant to
@@ -70,7 +73,7 @@ func (p *pass) draft() writer.Draft {
 	if p.derive != nil && !p.faults.underived {
 		p.deriveDraft(&draft)
 		// What follows from another outcome is news, even if the conditions differ only in wording.
-		draft.Limited = draft.Limited && (kindOf[p.outcome.Ending] == OutcomeUndecided || p.outcome.hash() == p.session.History().Outcome)
+		draft.Limited = draft.Limited && (kindOf[p.outcome.Ending] == OutcomeUndecided || p.outcome.hash() == p.session.StoredOutcome())
 	}
 	return draft
 }

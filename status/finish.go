@@ -135,9 +135,6 @@ func (p *pass) recordHistory(o outcome, writeErr error) {
 	if o.Ending != decide.Interrupted && o.Ending != decide.Paused {
 		history.Unsettled = o.Ending != decide.Succeeded
 	}
-	if p.derive != nil && writeErr == nil && kindOf[p.outcome.Ending] != OutcomeUndecided {
-		history.Outcome = p.outcome.hash()
-	}
 	p.session.SetHistory(history)
 	if writeErr == nil {
 		p.recordHealth()

@@ -102,13 +102,15 @@ func (p *pass) storeBaseline(ctx context.Context) error {
 	p.outcome = ended(decide.Starting)
 	for attempt := 1; ; attempt++ {
 		_, err := p.session.TryStatus(ctx, p)
-		if contentRefused(err) {
-			// A required field may be one that only the body can fill.
+		retries := apierrors.IsConflict(err) && attempt < writer.Attempts
+		holdsDeletion := err != nil && !retries && p.obj.GetDeletionTimestamp() != nil && p.session.Standing() < writer.FilteredOut
+		// A required field may be one that only the body can fill, and status never holds up a cleanup.
+		if contentRefused(err) || holdsDeletion {
 			log.FromContext(ctx).V(1).Info("The server does not take the baseline; it will go with the final write", "cause", err)
 			p.layout.SetState(p.obj, p.Draft().State)
 			err = nil
 		}
-		if !apierrors.IsConflict(err) || attempt == writer.Attempts {
+		if !retries {
 			p.noteLeftInMemory()
 			return p.describe("storing the baseline of", err)
 		}

@@ -8,13 +8,14 @@ import (
 
 // NeedsBaseline reports whether anything must be stored before the body runs.
 func (in *Input) NeedsBaseline() bool {
-	return (in.lacksConditions() || in.needsReset()) && in.Latest.GetDeletionTimestamp() == nil
+	return in.lacksConditions() || in.needsReset()
 }
 
 func (in *Input) lacksConditions() bool {
 	// A set of negative conditions has none to miss, but a new object is still in progress.
 	inProgress := in.Kstatus && in.setsObserved() && in.Stored.Observed <= 0 && in.Generation > 0
-	return len(in.Stored.Conditions) == 0 && (inProgress || in.AlwaysPresent != nil) || in.missing() != nil
+	lacks := len(in.Stored.Conditions) == 0 && (inProgress || in.AlwaysPresent != nil) || in.missing() != nil
+	return lacks && in.Latest.GetDeletionTimestamp() == nil
 }
 
 // missing returns which of the summary and the guard's positive inputs are not stored.

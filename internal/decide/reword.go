@@ -33,7 +33,9 @@ func (in *Input) Reword(decided, edited []metav1.Condition, fixed []string) ([]m
 		before := *c
 		c.Status, c.Reason, c.Message = edit.Status, edit.Reason, edit.Message
 		in.repair(c)
-		if slices.Contains(fixed, c.Type) || in.IsFailure(c) != in.IsFailure(&before) || in.isPlaceholder(c) != in.isPlaceholder(&before) {
+		stored := fields.Find(in.Stored.Conditions, c.Type)
+		result := before.Reason == reasonCompleted && stored != nil && stored.Reason == reasonCompleted && !in.Computes(c.Type)
+		if result || slices.Contains(fixed, c.Type) || in.IsFailure(c) != in.IsFailure(&before) || in.isPlaceholder(c) != in.isPlaceholder(&before) {
 			c.Reason = before.Reason
 		}
 	}

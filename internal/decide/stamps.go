@@ -94,8 +94,16 @@ func (d *Decider) expireInputs() (needsStamps, expired bool) {
 
 const earlierGeneration = "last reported for an earlier generation"
 
+// reasonCompleted is how an operation's condition says that its work is done.
+// The work would be done again if that were lost, and the guard cannot tell which
+// conditions are operations' until they run.
+const reasonCompleted = "Completed"
+
 func expire(c *metav1.Condition, generation int64, message string) {
-	c.Status, c.Reason, c.Message, c.ObservedGeneration = metav1.ConditionUnknown, string(conditions.Stale), message, generation
+	if c.Reason != reasonCompleted || c.Status == metav1.ConditionTrue {
+		c.Reason = string(conditions.Stale)
+	}
+	c.Status, c.Message, c.ObservedGeneration = metav1.ConditionUnknown, message, generation
 }
 
 func storesStamps(stored []metav1.Condition) bool {

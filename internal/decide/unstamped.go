@@ -60,9 +60,13 @@ func (d *Decider) resetUnstamped() {
 // top-level generation.
 func (d *Decider) recordReset() (observed int64) {
 	in, outdated := &d.in, d.in.unstampedAreOutdated()
-	if !outdated {
-		d.put(in.Summary, verdictOf(fields.Find(d.next, in.Summary)))
-	} else if d.put(in.Summary, progressing()); in.Kstatus {
+	summary := progressing()
+	if in.Latest.GetDeletionTimestamp() != nil {
+		summary = d.deleting("", "")
+	} else if !outdated {
+		summary = verdictOf(fields.Find(d.next, in.Summary))
+	}
+	if d.put(in.Summary, summary); outdated && in.Kstatus {
 		d.remove(ConditionStalled)
 	}
 	if !in.setsObserved() {

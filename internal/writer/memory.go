@@ -22,6 +22,8 @@ type record struct {
 	rewordDebt  time.Time
 	differences diff.Differences
 	history     History
+	// outcome is a hash of the last one that was stored, if the guard needs it.
+	outcome uint16
 	// unsure is set when a write got no answer, or the object seemed to be gone.
 	// Any copy from the server settles it.
 	unsure bool
@@ -36,8 +38,6 @@ type History struct {
 	Unfinished uint8
 	// Unsettled is set if the last pass failed or waited.
 	Unsettled bool
-	// Outcome is a hash of the last one that was stored, if the guard needs it.
-	Outcome uint16
 }
 
 // Memory keeps records in two maps and drops the older each period. Unlike

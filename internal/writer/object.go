@@ -66,6 +66,12 @@ func withoutStatus(obj client.Object) (diff.Object, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	content = maps.Clone(content)
 	delete(content, "status")
+	// Removing a last key must not remove the map, which may have keys that a cache strips.
+	metadata := diff.Object{"labels": diff.Object{}, "annotations": diff.Object{}}
+	own, _ := content["metadata"].(diff.Object)
+	if maps.Copy(metadata, own); err == nil {
+		content["metadata"] = metadata
+	}
 	return content, err
 }
 

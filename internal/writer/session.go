@@ -137,6 +137,16 @@ func (s *Session) SetHistory(history History) {
 	}
 }
 
+// StoredOutcome returns what [Session.SetStoredOutcome] was last given.
+func (s *Session) StoredOutcome() uint16 { return s.known.outcome }
+
+// SetStoredOutcome remembers a hash of the outcome that the status records.
+func (s *Session) SetStoredOutcome(hash uint16) {
+	if hash != s.known.outcome {
+		s.remember(func(r *record) { r.outcome = hash })
+	}
+}
+
 // Read returns the server's current copy, and leaves the one in memory alone.
 // It uses the session's own reader if api has none.
 func (s *Session) Read(ctx context.Context, api API) (client.Object, error) {

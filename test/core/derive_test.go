@@ -243,3 +243,16 @@ func TestPhaseOfANewOutcomeIsNeverPostponed(t *testing.T) {
 	r.wantError(pass(r, guard, w, returns(reconcile.TerminalError(errBoom))), "boom")
 	r.equal("phase", stored(r, w).Status.Phase, "Failed")
 }
+
+func TestDeriveKeepsTheLimitOnARejectionsChangingText(t *testing.T) {
+	r := newRig(t)
+	guard, w := readyWidget(r, deriving(func(*v1.Widget, status.Outcome) {}))
+	versions := r.versions(w)
+	for i := range 10 {
+		r.wantError(pass(r, guard, w, does(func(_ context.Context, w *v1.Widget) error {
+			w.Status.Conditions = append(w.Status.Conditions, metav1.Condition{Type: fmt.Sprint("not a type ", i)})
+			return nil
+		})), "not a type")
+	}
+	r.equal("versions: the failure, and three changes of wording", len(versions()), 4)
+}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/finalizer"
 	"github.com/statusguard/statusguard/status"
 	"github.com/statusguard/statusguard/test/admission"
 	v1 "github.com/statusguard/statusguard/test/api/v1"
@@ -210,4 +211,44 @@ func TestCleanupDoesNotCountAnOldApproval(t *testing.T) {
 		r.equal("an approval of generation 1 counts in "+brief(obj), conditions.IsTrue(obj, "Approved"), false)
 		return nil
 	})))
+}
+
+func TestCleanupCanWaitForAnotherParty(t *testing.T) {
+	for name, schema := range map[string]func(*schemaProps){
+		"stamps":    func(*schemaProps) {},
+		"no stamps": conditionSchema(func(s *schemaProps) { delete(s.Properties, "observedGeneration") }),
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			_, u := installVariant(r, schema)
+			guard := approvalGuard(r, u)
+			run := func() {
+				r.must(pass(r, guard, u, finalizer.Wrap(r.client, "example.com/held", provision[untyped], does(func(_ context.Context, u untyped) error {
+					if !conditions.IsTrue(u, "Approved") {
+						return status.WaitingForEvent("Unapproved", "")
+					}
+					return nil
+				}))))
+			}
+			r.approve(u, false)
+			run()
+			r.delete(u)
+			run()
+			r.wantAtRest(u, run)
+			r.approve(u, false)
+			run()
+			r.wantGone(u)
+		})
+	}
+}
+
+func TestResetThatCannotBeStoredDoesNotHoldADeletion(t *testing.T) {
+	r := newRig(t)
+	guard, w := readyWidget(r, approval)
+	held := finalizer.Wrap(r.client, "example.com/held", provision[*v1.Widget], returns(nil))
+	r.must(pass(r, guard, w, held))
+	r.delete(w)
+	r.on("PATCH status", 0, answer(http.StatusInternalServerError))
+	r.must(pass(r, guard, w, held))
+	r.wantGone(w)
 }

@@ -133,3 +133,16 @@ func TestMisusedPatchObjectSendsNothing(t *testing.T) {
 	})))
 	r.wantSent()
 }
+
+func TestPatchObjectSparesAnnotationsThatTheCacheStrips(t *testing.T) {
+	r := newRig(t)
+	guard, w := readyWidget(r)
+	r.patch(w, `{"metadata":{"annotations":{"example.com/trigger":"now","example.com/pay":"a marker"}}}`)
+	cached := stored(r, w)
+	delete(cached.Annotations, "example.com/pay")
+	r.frozen = cached
+	r.must(pass(r, guard, w, does(func(ctx context.Context, w *v1.Widget) error {
+		return status.PatchObject(ctx, w, func(w *v1.Widget) error { delete(w.Annotations, "example.com/trigger"); return nil })
+	})))
+	r.equal("annotations", stored(r, w).Annotations, map[string]string{"example.com/pay": "a marker"})
+}
