@@ -3,7 +3,6 @@ package reentrancy
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -17,7 +16,8 @@ import (
 )
 
 // lockedAttempts is how often a begin is locked to the version on which Needed
-// said yes. The next is not, so that other writers cannot starve it.
+// said yes. The next is a claim with no lock, so that other writers cannot
+// starve it.
 const lockedAttempts = 2
 
 // proposal is the marker of a run that may begin.
@@ -35,6 +35,9 @@ func (s *step[T, P]) begin(ctx context.Context) error {
 		return err
 	}
 	if proposed == nil {
+		if err := s.dropClaim(ctx); err != nil {
+			return err
+		}
 		return s.idle(ctx)
 	}
 	if repeats, err := s.repeatsLastID(ctx, proposed.marker); err != nil || repeats {
@@ -103,39 +106,53 @@ type beginning[T client.Object, P any] struct {
 	*step[T, P]
 	*proposal[P]
 	conflicts int
+	// ownClaim is set once this pass has sent one.
+	ownClaim string
 	// hidden is a marker that the server has and the object in memory lacks,
 	// because the cache strips annotations.
 	hidden *string
 }
 
 // write returns nil if this pass has stored its marker, or has found a hidden one.
-func (b *beginning[T, P]) write(ctx context.Context) error {
-	err := b.session.EditMetadata(ctx, b.api, func(current client.Object, failed error) (*writer.Edit, error) {
-		return b.plan(ctx, current, failed)
-	})
+func (b *beginning[T, P]) write(ctx context.Context) (err error) {
+	if b.heldClaim() == "" {
+		err = b.session.EditMetadata(ctx, b.api, func(current client.Object, failed error) (*writer.Edit, error) {
+			return b.plan(ctx, current, failed)
+		})
+	}
+	if err == nil && b.hidden != nil {
+		return nil
+	}
+	if err == nil && b.ownClaim != "" {
+		b.setInMemory(b.obj, &b.ownClaim)
+		if err := b.recheck(ctx); err != nil {
+			return err
+		}
+	}
+	if err == nil && b.heldClaim() != "" {
+		err = b.session.EditMetadata(ctx, b.api, b.replaceClaim)
+	}
 	if err != nil {
 		return fmt.Errorf("storing the marker: %w", err)
 	}
-	if b.hidden != nil {
-		return nil
-	}
 	b.setInMemory(b.obj, &b.value)
 	b.stand(Running, b.marker)
-	if b.conflicts >= lockedAttempts {
-		return b.recheck(ctx)
-	}
 	return nil
+}
+
+// landed reports whether the stored value shows that a write which failed has
+// stored this pass's marker all the same.
+func (b *beginning[T, P]) landed(value string, failed error) bool {
+	// With a conflict, the request was sent twice. Unless the run is at most once,
+	// the next pass can take it up, and a codec's marker may be another replica's.
+	return value == b.value && (!apierrors.IsConflict(failed) || b.options.AtMostOnce)
 }
 
 func (b *beginning[T, P]) plan(ctx context.Context, current client.Object, failed error) (*writer.Edit, error) {
 	value, marked := current.GetAnnotations()[b.options.Key]
 	switch changed := current.GetResourceVersion() != b.obj.GetResourceVersion(); {
 	case failed == nil:
-	case marked && value == b.value && !apierrors.IsConflict(failed):
-		return nil, nil // it landed, and only the reply was lost
-	case marked && value == b.value && b.options.AtMostOnce:
-		// The ID is random, so the request was sent twice and conflicted with itself.
-		// No later pass could take the run up.
+	case marked && b.ownClaim == "" && b.landed(value, failed), marked && b.ownClaim != "" && value == b.ownClaim:
 		return nil, nil
 	case marked && !changed:
 		b.hidden = &value
@@ -154,29 +171,20 @@ func (b *beginning[T, P]) plan(ctx context.Context, current client.Object, faile
 		}
 		b.conflicts++
 	}
-	ops := []diff.Operation{diff.Test(b.path(), nil), diff.Add(b.path(), b.value)}
-	if current.GetAnnotations() == nil {
-		ops = []diff.Operation{diff.Test(annotationsPath, nil), diff.Add(annotationsPath, map[string]string{b.options.Key: b.value})}
+	next := b.value
+	if b.conflicts >= lockedAttempts {
+		b.ownClaim = cmp.Or(b.ownClaim, newClaim())
+		next = b.ownClaim
 	}
-	return &writer.Edit{Operations: ops, Unlocked: b.conflicts >= lockedAttempts, Check: b.wantMarker(b.value)}, nil
+	ops := []diff.Operation{diff.Test(b.path(), nil), diff.Add(b.path(), next)}
+	if current.GetAnnotations() == nil {
+		ops = []diff.Operation{diff.Test(annotationsPath, nil), diff.Add(annotationsPath, map[string]string{b.options.Key: next})}
+	}
+	return &writer.Edit{Operations: ops, Unlocked: b.ownClaim != "", Check: b.wantMarker(next)}, nil
 }
 
 // stillNeeded reports whether a newer copy calls for the very same run.
 func (b *beginning[T, P]) stillNeeded(ctx context.Context, newer client.Object) (bool, error) {
 	payload, needed, err := b.options.Needed(ctx, b.unmarked(newer))
 	return err == nil && needed && reflect.DeepEqual(payload, b.payload), err
-}
-
-// recheck follows a write with no lock, before which another replica may have
-// done the work. If so, it takes the marker back.
-func (b *beginning[T, P]) recheck(ctx context.Context) error {
-	needed, err := b.stillNeeded(ctx, b.session.Latest())
-	if needed {
-		return nil
-	}
-	if clearErr := b.clear(ctx, func(client.Object) bool { return true }); clearErr != nil {
-		return errors.Join(err, fmt.Errorf("taking back the marker: %w", clearErr))
-	}
-	b.outcome = Outcome[P]{State: Idle}
-	return cmp.Or(err, writer.Conflict(b.obj, "the work was no longer needed once the marker was stored"))
 }

@@ -33,7 +33,7 @@ func (s *step[T, P]) run(ctx context.Context) error {
 		return err
 	}
 	value, marked := s.obj.GetAnnotations()[s.options.Key]
-	if !marked {
+	if !marked || s.heldClaim() != "" {
 		return s.begin(ctx)
 	}
 	s.snapshot()
