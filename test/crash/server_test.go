@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	appsapply "k8s.io/client-go/applyconfigurations/apps/v1"
 	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
 	metaapply "k8s.io/client-go/applyconfigurations/meta/v1"
@@ -168,5 +170,28 @@ func TestBuiltInKindsInANewNamespace(t *testing.T) {
 	}
 	if err := directClient(t).Get(t.Context(), client.ObjectKey{Name: namespace}, &corev1.Namespace{}); !apierrors.IsNotFound(err) {
 		t.Errorf("the namespace is still there: %v", err)
+	}
+}
+
+// A finalizer stands in for the server's own cleanup, when that waits for an edit.
+func TestCRDThatIsSlowToGoIsEdited(t *testing.T) {
+	c, crd := directClient(t), v1.CRDs()[0].DeepCopy()
+	crd.Spec.Names = apiextensionsv1.CustomResourceDefinitionNames{Kind: "Slow", Plural: "slows"}
+	crd.Name, crd.Finalizers, crd.Annotations = "slows."+crd.Spec.Group, []string{"example.com/until-edited"}, nil
+	released := make(chan error, 1)
+	go func() {
+		released <- wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+			stored := &apiextensionsv1.CustomResourceDefinition{}
+			if err := c.Get(ctx, client.ObjectKeyFromObject(crd), stored); err != nil || stored.Annotations == nil {
+				return false, client.IgnoreNotFound(err)
+			}
+			return true, c.Patch(ctx, stored, client.RawPatch(client.Merge.Type(), []byte(`{"metadata":{"finalizers":null}}`)))
+		})
+	}()
+
+	s := plain(func(context.Context, client.Client, *v1.Widget) error { return nil })
+	s.Config, s.CRDs, s.Replay = server.Config, append(s.CRDs, crd), "clean"
+	if _, err := crashtest.Explore(t.Context(), s); errors.Join(err, <-released) != nil {
+		t.Fatalf("the CRD was not removed: %v", err)
 	}
 }

@@ -19,6 +19,10 @@ import (
 // namespaceGrace is how long a namespace controller gets to show that it exists.
 const namespaceGrace = 10 * time.Second
 
+// touchInterval is how often a CRD that is slow to go gets an edit. If the server's
+// own cleanup meets a conflict, it waits for the next edit or for a resync, minutes later.
+const touchInterval = 2 * time.Second
+
 // Reset implements store.Server.
 func (s *Server) Reset() (err error) {
 	s.inRealTime(func() { err = s.removeAll(s.created) })
@@ -63,7 +67,7 @@ func (s *Server) remove(key store.Key, rec *record) error {
 	} else if err != nil {
 		return err
 	}
-	start := time.Now()
+	start, touched := time.Now(), time.Now()
 	return wait.PollUntilContextTimeout(context.Background(), pollInterval, requestTimeout, true, func(context.Context) (bool, error) {
 		current, err := s.get(rec.gvk, key)
 		if err != nil || current.GetUID() != rec.uid {
@@ -72,6 +76,12 @@ func (s *Server) remove(key store.Key, rec *record) error {
 		r := store.Request{GVK: rec.gvk, Namespace: key.Namespace, Name: key.Name}
 		switch {
 		case rec.gvk == crdKind():
+			if time.Since(touched) > touchInterval {
+				touched = time.Now()
+				r.Verb, r.PatchType = store.Patch, types.MergePatchType
+				r.Body = fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{"statusguard.dev/removing":%[1]q}}}`, current.GetResourceVersion())
+				_, _ = s.send(r) // an account may not patch CRDs, and waiting usually does
+			}
 			return false, nil
 		case len(current.GetFinalizers()) > 0:
 			r.Verb, r.PatchType = store.Patch, types.MergePatchType
