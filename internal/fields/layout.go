@@ -45,6 +45,8 @@ type Layout struct {
 	// others are the rest of the status.
 	others []path
 	shells sync.Pool
+	// storable has the answers of Storable, by its arguments.
+	storable sync.Map
 }
 
 var layouts sync.Map // reflect.Type to *Layout

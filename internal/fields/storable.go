@@ -15,7 +15,20 @@ const manyConditions = 32
 // Storable returns why conditions set on the type would not reach its status
 // on the server, or nil if they would. Accessors must keep conditions of any
 // type, since other writers add theirs, and are tried with the given ones too.
-func (l *Layout) Storable(conditionTypes ...string) (err error) {
+//
+// The answer is kept, since finding it takes milliseconds, and a crash test makes
+// a guard at every restart.
+func (l *Layout) Storable(conditionTypes ...string) error {
+	key := strings.Join(conditionTypes, "\n")
+	answer, known := l.storable.Load(key)
+	if !known {
+		answer, _ = l.storable.LoadOrStore(key, l.probe(conditionTypes))
+	}
+	err, _ := answer.(error)
+	return err
+}
+
+func (l *Layout) probe(conditionTypes []string) (err error) {
 	if err := l.Writable(); err != nil {
 		return err
 	}
