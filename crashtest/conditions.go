@@ -4,21 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/statusguard/statusguard/crashtest/internal/memory"
+	"github.com/statusguard/statusguard/crashtest/internal/check"
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
-
-// These invariants read conditions on their own, rather than through the conditions package, so that they
-// can catch its mistakes too.
 
 // ReadyWithChildren is the [Invariant] that a parent is Ready only while its children are. A condition that
 // is absent, or that describes an older generation, is not True. Children that are being deleted do not count.
@@ -38,21 +32,21 @@ type ReadyWithChildren struct {
 
 // Check implements [Invariant].
 func (i ReadyWithChildren) Check(_ context.Context, s *State) error {
-	parentKind, errParent := s.run.kindOf(i.Parent)
-	childKind, errChild := s.run.kindOf(i.Child)
+	parentKind, errParent := s.view.Cluster.Of(i.Parent)
+	childKind, errChild := s.view.Cluster.Of(i.Child)
 	if err := cmp.Or(errParent, errChild); err != nil {
 		return fmt.Errorf("ReadyWithChildren needs a Parent and a Child of known kinds: %w", err)
 	}
 	i.ParentCondition, i.ChildCondition = cmp.Or(i.ParentCondition, "Ready"), cmp.Or(i.ChildCondition, "Ready")
 
 	var parents []*store.Object
-	if w := s.written; s.settled {
-		parents = s.run.world.kinds[parentKind.GroupKind()].sorted()
-	} else if w != nil && w.key.GroupKind == parentKind.GroupKind() && conditionState(w.before, i.ParentCondition) != isTrue {
-		parents = []*store.Object{w.after}
+	if w := s.view.Written; s.view.Settled {
+		parents = s.view.Cluster.List(parentKind.GroupKind())
+	} else if w != nil && w.Key.GroupKind == parentKind.GroupKind() && check.ConditionState(w.Before, i.ParentCondition) != check.True {
+		parents = []*store.Object{w.After}
 	}
 	for _, parent := range parents {
-		if conditionState(parent, i.ParentCondition) != isTrue {
+		if check.ConditionState(parent, i.ParentCondition) != check.True {
 			continue
 		}
 		if err := i.checkChildren(s, parent, childKind); err != nil {
@@ -63,7 +57,7 @@ func (i ReadyWithChildren) Check(_ context.Context, s *State) error {
 }
 
 func (i ReadyWithChildren) checkChildren(s *State, parent *store.Object, childKind schema.GroupVersionKind) error {
-	typedParent := emptyLike(i.Parent)
+	typedParent := store.EmptyLike(i.Parent)
 	if err := parent.Into(typedParent, parent.GroupVersionKind()); err != nil {
 		return err
 	}
@@ -71,10 +65,10 @@ func (i ReadyWithChildren) checkChildren(s *State, parent *store.Object, childKi
 	if i.Want != nil {
 		want = i.Want(typedParent)
 	}
-	for _, child := range s.run.world.kinds[childKind.GroupKind()].sorted() {
-		belongs := hasDependent([]*store.Object{child}, parent, false)
+	for _, child := range s.view.Cluster.List(childKind.GroupKind()) {
+		belongs := slices.ContainsFunc(child.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == parent.GetUID() })
 		if i.Belongs != nil {
-			typedChild := emptyLike(i.Child)
+			typedChild := store.EmptyLike(i.Child)
 			if err := child.Into(typedChild, childKind); err != nil {
 				return err
 			}
@@ -83,7 +77,7 @@ func (i ReadyWithChildren) checkChildren(s *State, parent *store.Object, childKi
 		if !belongs || child.Deleting() {
 			continue
 		}
-		if state := conditionState(child, i.ChildCondition); state != isTrue {
+		if state := check.ConditionState(child, i.ChildCondition); state != check.True {
 			return fmt.Errorf("%s of its child %s is %s", i.ChildCondition, child.Key, state)
 		}
 		have++
@@ -95,94 +89,25 @@ func (i ReadyWithChildren) checkChildren(s *State, parent *store.Object, childKi
 }
 
 // StampsWithinGeneration returns the [Invariant] that no write sets an observedGeneration, in status or in a
-// condition, above the object's generation.
+// condition, above the object's generation. A thorough scenario checks that of the operator's writes anyway.
 func StampsWithinGeneration() Invariant {
 	return InvariantFunc(func(_ context.Context, s *State) error {
-		if s.written == nil || s.written.after == nil {
+		if s.view.Written == nil {
 			return nil
 		}
-		o, old := s.written.after, stamps(s.written.before)
-		var worst string
-		for where, stamp := range stamps(o) {
-			if generation := o.GetGeneration(); generation > 0 && stamp > generation && stamp != old[where] {
-				worst = max(worst, fmt.Sprintf("%s of %s is %d, above its generation %d", where, o.Key, stamp, generation))
-			}
-		}
-		if worst != "" {
-			return fmt.Errorf("the stamp %s", worst)
-		}
-		return nil
+		return check.StampsWithinGeneration(*s.view.Written)
 	})
 }
 
 // ValidConditions returns the [Invariant] that conditions written to a custom resource are valid
-// metav1.Conditions: one of each type, with a status, a well-formed reason and a transition time.
+// metav1.Conditions: one of each type, with a status, a well-formed reason and a transition time. Those of
+// another Go type need only a type of their own and a status. A thorough scenario checks that of the operator's
+// writes anyway, and takes a kind with no Go type to have another.
 func ValidConditions() Invariant {
 	return InvariantFunc(func(_ context.Context, s *State) error {
-		if s.written == nil || s.written.after == nil {
+		if s.view.Written == nil {
 			return nil
 		}
-		o := s.written.after
-		list := conditionsOf(o)
-		if sameJSON(list, conditionsOf(s.written.before)) || memory.BuiltIn(o.GroupVersionKind()) {
-			return nil
-		}
-		conditions := make([]metav1.Condition, len(list))
-		for i, content := range list {
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, &conditions[i]); err != nil {
-				return fmt.Errorf("%s has a malformed condition: %w", o.Key, err)
-			}
-		}
-		if err := validation.ValidateConditions(conditions, field.NewPath("status", "conditions")).ToAggregate(); err != nil {
-			return fmt.Errorf("%s has invalid conditions: %w", o.Key, err)
-		}
-		return nil
+		return check.ValidConditions(s.view.Cluster.Scheme, *s.view.Written, true)
 	})
-}
-
-const isTrue = string(metav1.ConditionTrue)
-
-// conditionState returns a condition's status, or "absent", or says that it is stale.
-func conditionState(o *store.Object, conditionType string) string {
-	for _, c := range conditionsOf(o) {
-		if c["type"] != conditionType {
-			continue
-		}
-		stamp, _ := c["observedGeneration"].(int64)
-		if stamp == 0 {
-			stamp, _, _ = unstructured.NestedInt64(o.Object, "status", "observedGeneration")
-		}
-		if stamp != 0 && o.GetGeneration() != 0 && stamp != o.GetGeneration() {
-			return fmt.Sprintf("stale (for generation %d, not %d)", stamp, o.GetGeneration())
-		}
-		return fmt.Sprint(c["status"])
-	}
-	return "absent"
-}
-
-func conditionsOf(o *store.Object) []map[string]any {
-	if o == nil {
-		return nil
-	}
-	status, _ := o.Object["status"].(map[string]any)
-	list, _ := status["conditions"].([]any)
-	var conditions []map[string]any
-	for _, item := range list {
-		if c, ok := item.(map[string]any); ok {
-			conditions = append(conditions, c)
-		}
-	}
-	return conditions
-}
-
-func stamps(o *store.Object) map[string]int64 {
-	if o == nil {
-		return nil
-	}
-	top, _, _ := unstructured.NestedInt64(o.Object, "status", "observedGeneration")
-	found := map[string]int64{"status.observedGeneration": top}
-	for _, c := range conditionsOf(o) {
-		found[fmt.Sprintf("status.conditions[%v].observedGeneration", c["type"])], _ = c["observedGeneration"].(int64)
-	}
-	return found
 }

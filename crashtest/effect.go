@@ -2,9 +2,11 @@ package crashtest
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/crashtest/internal/apiclient"
+	"github.com/statusguard/statusguard/crashtest/internal/run"
 )
 
 // Effect describes a call that changes something outside the cluster.
@@ -18,6 +20,9 @@ type Effect struct {
 	Repeatable bool
 }
 
+// String names the effect as timelines do.
+func (e Effect) String() string { return run.Effect(e).String() }
+
 // SideEffect runs do as a marked side effect, and returns its error. Call it from the fake of an outside
 // system, with the context that the reconciler passed in.
 //
@@ -27,62 +32,10 @@ type Effect struct {
 //
 // With a context that does not come from crashtest, it only calls do.
 func SideEffect(ctx context.Context, effect Effect, do func() error) error {
-	c, ok := ctx.Value(callerKey{}).(*caller)
-	if !ok {
-		return do()
-	}
-	r := c.run
-	var struck fault
-	err := c.locked(func() error {
-		if effect.Name == "" || do == nil {
-			r.abort(errors.New("SideEffect needs an Effect.Name and a function"))
-		}
-		if struck = c.reach(pointEffect, effect.String); struck.kind == failedWrite {
-			return errors.New("crashtest: the outside system is unavailable")
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	outcome := do()
-	return c.locked(func() error {
-		if outcome != nil {
-			r.timeline.addf("  %s: %v", effect, outcome)
-		} else {
-			r.timeline.addf("  %s", effect)
-			r.effects.record(effect)
-			r.checkInvariants(nil, false)
-		}
-		if c.leave(struck) {
-			return fmt.Errorf("crashtest: no reply from the outside system: %w", context.DeadlineExceeded)
-		}
-		return outcome
-	})
+	return run.SideEffect(ctx, run.Effect(effect), do)
 }
 
-// String names the effect as timelines do.
-func (e Effect) String() string {
-	if e.Key == "" {
-		return fmt.Sprintf("side effect %q", e.Name)
-	}
-	return fmt.Sprintf("side effect %q with key %q", e.Name, e.Key)
-}
-
-// ledger holds the side effects that have happened.
-type ledger struct {
-	calls int
-	// keys has an entry for each time that an effect which is not repeatable counted.
-	keys       map[string][]string
-	repeatable map[string]bool
-}
-
-func (l *ledger) record(e Effect) {
-	l.calls++
-	switch {
-	case e.Repeatable:
-		l.repeatable[e.Name] = true
-	case e.Key == "" || !slices.Contains(l.keys[e.Name], e.Key):
-		l.keys[e.Name] = append(l.keys[e.Name], e.Key)
-	}
-}
+// Context returns a context for [SideEffect], for a fake whose methods take none. c is the client of the manager
+// that Setup was given, or the one that [Controller.New] was. The context ends with that process, so get a new
+// one at each start. For any other client it is context.Background.
+func Context(c client.Client) context.Context { return apiclient.ContextOf(c) }

@@ -3,6 +3,9 @@ package crashtest
 import (
 	"fmt"
 	"strings"
+
+	"github.com/statusguard/statusguard/crashtest/internal/check"
+	"github.com/statusguard/statusguard/crashtest/internal/search"
 )
 
 // Problem is the kind of a [Failure].
@@ -25,15 +28,29 @@ const (
 	Panicked Problem = "a panic"
 	// Hung means that one of them never returned.
 	Hung Problem = "a call never returns"
-	// Unexpected means that a Step or Scenario.Expect returned an error.
+	// Unexpected means that a Step, Scenario.Expect or a runnable returned an error.
 	Unexpected Problem = "a step or expectation failed"
-	// Nondeterministic means that two clean runs differ, so no comparison would mean anything.
+	// Nondeterministic means that two runs of one schedule differ, so no fault is to blame.
 	Nondeterministic Problem = "two clean runs differ"
 	// NothingExplored means that there was nowhere for a fault to strike.
 	NothingExplored Problem = "nothing was explored"
+	// HiddenFailure means that an object read as healthy while its passes had failed for Limits.Failing.
+	HiddenFailure Problem = "a failure does not show"
+	// DestructiveDelete means that the operator deleted an object more often than in the clean run, and not
+	// because its owner was going.
+	DestructiveDelete Problem = "a destructive delete"
+	// NoLongerHappens means that no run had a failure that Scenario.Known lists.
+	NoLongerHappens Problem = "a known failure no longer happens"
 )
 
-// Failure is a run that went wrong: of those with the fewest faults, the shortest.
+var problems = map[check.Problem]Problem{
+	check.Diverged: Diverged, check.Duplicated: Duplicated, check.InvariantBroken: InvariantBroken, check.HotLoop: HotLoop,
+	check.Unsettled: Unsettled, check.LostWakeUp: LostWakeUp, check.Panicked: Panicked, check.Hung: Hung,
+	check.Unexpected: Unexpected, check.Nondeterministic: Nondeterministic, check.NothingExplored: NothingExplored,
+	check.HiddenFailure: HiddenFailure, check.Destructive: DestructiveDelete, check.NoLongerHappens: NoLongerHappens,
+}
+
+// Failure is a run that went wrong: of those with the same ID, the one with the fewest faults, then the shortest.
 type Failure struct {
 	Problem Problem
 	// Detail says what exactly was wrong.
@@ -44,18 +61,46 @@ type Failure struct {
 	Diff string
 	// Token repeats the run when set as Scenario.Replay.
 	Token string
+	// ID names what is wrong, whichever fault brings it about and whichever object of a kind has it. List it
+	// in Scenario.Known to accept the failure, which then has Known set.
+	ID    string
+	Known bool
+	// Advice says what usually cures it. It may be empty.
+	Advice string
+	// Mermaid is the timeline as a sequence diagram.
+	Mermaid string
 }
 
-// Error prints all of the failure.
+func newFailure(found *search.Failure) *Failure {
+	f := &Failure{
+		Problem: problems[found.Problem], Detail: found.Lines.Steady(found.Detail), Timeline: found.Lines.String(), Diff: found.Diff,
+		Token: found.Token.String(), ID: found.ID(), Known: found.Known, Advice: found.Advice(),
+	}
+	f.Mermaid = found.Lines.Mermaid(f.headline())
+	return f
+}
+
+func (f *Failure) headline() string {
+	line, _, _ := strings.Cut(f.Detail, "\n")
+	return fmt.Sprintf("%s: %s", f.Problem, line)
+}
+
+// Error prints all of the failure but its diagram.
 func (f *Failure) Error() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "crashtest: %s: %s\n\n%s", f.Problem, f.Detail, f.Timeline)
+	fmt.Fprintf(&b, "crashtest: %s: %s", f.Problem, f.Detail)
+	if f.Problem == NoLongerHappens {
+		return b.String()
+	}
+	fmt.Fprintf(&b, "\n\n%s", f.Timeline)
 	if f.Diff != "" {
 		fmt.Fprintf(&b, "\n%s", f.Diff)
 	}
-	if strings.Contains(f.Token, "stale-restart") {
-		b.WriteString("\nThe restarted process began on an old cache. Read live before acting on it (under the guard, set" +
-			" status.Options.VerifyCache), or accept the risk with Skip: crashtest.StaleRestarts.\n")
+	if f.Advice != "" {
+		fmt.Fprintf(&b, "\n%s\n", f.Advice)
+	}
+	if f.ID != "" && !f.Known && f.Problem != NothingExplored {
+		fmt.Fprintf(&b, "\nTo accept it for now, add %q to Scenario.Known.", f.ID)
 	}
 	fmt.Fprintf(&b, "\nTo repeat this run alone, set Scenario.Replay to %q.", f.Token)
 	return b.String()

@@ -24,13 +24,27 @@ const (
 	// Pairs adds a second fault after a first. It is bounded and seeded.
 	Pairs
 
-	allFaults = Pairs<<1 - 1
+	// Only a thorough scenario explores the rest.
+
+	// Interleavings lets another controller or worker, a stand-in or the garbage collector run a pass between two
+	// calls of one of the operator's, where they touch the same objects. It is bounded and seeded.
+	Interleavings
+	// StepTiming lands each step before the system has settled: at the start, after each write, side effect and
+	// timer, between a pass's reads and its first write, and together with the step before.
+	StepTiming
+	// LongOutages keeps the process down after a crash, or an informer behind, until everything else has settled.
+	LongOutages
+	// LastingErrors makes every write to one kind, or every call of one side effect, fail for five minutes.
+	LastingErrors
 )
 
 // String lists the set in words.
 func (f Faults) String() string {
 	var names []string
-	for i, name := range []string{"crashes", "failed writes", "lost replies", "stale reads", "stale restarts", "orders", "pairs"} {
+	for i, name := range []string{
+		"crashes", "failed writes", "lost replies", "stale reads", "stale restarts", "orders", "pairs",
+		"interleavings", "step timing", "long outages", "lasting errors",
+	} {
 		if f&(1<<i) != 0 {
 			names = append(names, name)
 		}

@@ -2,10 +2,14 @@ package crashtest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/statusguard/statusguard/crashtest/internal/search"
+	"github.com/statusguard/statusguard/crashtest/internal/timeline"
 )
 
-// Report says what a test covered.
+// Report says what a test covered and found.
 type Report struct {
 	// Runs counts all runs, the clean ones included.
 	Runs int
@@ -19,21 +23,42 @@ type Report struct {
 	Notes []string
 	// Timeline is the clean run, or the replayed one.
 	Timeline string
+	// Failures has one run for each distinct problem, the known ones too. The simplest is first.
+	Failures []*Failure
 }
 
 // Coverage counts the schedules of one kind.
 type Coverage struct {
 	// Ran were run, and Failed of those failed.
 	Ran, Failed int
-	// CutOff were known but not run, because of a limit. For orders it is a lower bound: each leads to more.
+	// CutOff were known but not run, because of a limit. For orders and interleavings it is a lower bound:
+	// each leads to more.
 	CutOff int
 }
 
-// String summarises the report, without the timeline.
+func newReport(o search.Outcome, skipped Faults) *Report {
+	r := &Report{
+		Runs: o.Runs, Writes: o.Writes, SideEffects: o.Effects, Coverage: map[Faults]Coverage{}, Skipped: skipped,
+		Notes: o.Notes, Timeline: o.Timeline,
+	}
+	for class, c := range o.Coverage {
+		r.Coverage[Faults(class)] = Coverage(c)
+	}
+	for _, f := range o.Failures {
+		r.Failures = append(r.Failures, newFailure(f))
+	}
+	return r
+}
+
+func (r *Report) unknown() []*Failure {
+	return slices.DeleteFunc(slices.Clone(r.Failures), func(f *Failure) bool { return f.Known })
+}
+
+// String summarises the report, without timelines.
 func (r *Report) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "crashtest: %s over %s and %s", count(r.Runs, "run"), count(r.Writes, "write"), count(r.SideEffects, "side effect"))
-	for class := Crashes; class <= Pairs; class <<= 1 {
+	fmt.Fprintf(&b, "crashtest: %s over %s and %s", timeline.Count(r.Runs, "run"), timeline.Count(r.Writes, "write"), timeline.Count(r.SideEffects, "side effect"))
+	for class := Crashes; class <= LastingErrors; class <<= 1 {
 		c, explored := r.Coverage[class]
 		if !explored {
 			continue
@@ -44,6 +69,8 @@ func (r *Report) String() string {
 			b.WriteString(", all there are")
 		case class == Orders:
 			fmt.Fprintf(&b, ", at least %d more cut off by Limits.Orders", c.CutOff)
+		case class == Interleavings:
+			fmt.Fprintf(&b, ", at least %d more cut off by Limits.Interleavings and Limits.Switches", c.CutOff)
 		default:
 			fmt.Fprintf(&b, ", %d more cut off by Limits.Pairs", c.CutOff)
 		}
@@ -56,6 +83,13 @@ func (r *Report) String() string {
 	}
 	for _, note := range r.Notes {
 		fmt.Fprintf(&b, "\n  note: %s", note)
+	}
+	for _, f := range r.Failures {
+		label := "failure"
+		if f.Known {
+			label = "known"
+		}
+		fmt.Fprintf(&b, "\n  %s: %q, in the run %q", label, f.ID, f.Token)
 	}
 	return b.String()
 }

@@ -10,9 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
-// Scenario is what to test. Only Controllers is required. It is never changed, and its functions are called
+// Scenario is what to test. It needs a Setup or Controllers. It is never changed, and its functions are called
 // anew in every run, one run at a time.
 type Scenario struct {
 	// Scheme holds the Go types. It defaults to client-go's, which has the built-in kinds.
@@ -25,16 +26,28 @@ type Scenario struct {
 	// of them gets its UID filled in.
 	Objects []client.Object
 
-	// Controllers are under test. They share one process and one cache, as under one manager.
+	// Setup adds the operator's controllers and runnables to a manager, as its main function does. It is called
+	// at the start of each run and after each crash, so make in it all that the process holds in memory.
+	// Setup implies Thorough.
+	Setup func(manager.Manager) error
+	// Controllers are under test too, in the same process and with the same cache. They restate their watches.
 	Controllers []Controller
 	// StandIns play the rest of the cluster, such as the controller that makes a Deployment available. They
 	// never crash, their writes never fail, and they read fresh.
 	StandIns []Controller
-	// Indexes are the cache's field indexes.
+	// Indexes are the cache's field indexes, besides those that Setup adds.
 	Indexes []Index
 	// Uncached lists the kinds that the operator's client reads from the server, as in
-	// client.CacheOptions.DisableFor. All others are cached, also when read as unstructured.
+	// client.CacheOptions.DisableFor.
 	Uncached []client.Object
+	// CacheUnstructured is client.CacheOptions.Unstructured. Without it a thorough scenario reads unstructured
+	// objects from the server, unless Indexes has an unstructured entry for the kind. Any other scenario caches them.
+	CacheUnstructured bool
+	// ReadYourWrites makes the client's cached reads include its own earlier writes, like controller-runtime's
+	// option for that. A restarted process has made none.
+	ReadYourWrites bool
+	// AllowErrors and AllowPanics are those of [Controller], for all controllers under test.
+	AllowErrors, AllowPanics bool
 
 	// Steps are what a user does later, in order.
 	Steps []Step
@@ -56,11 +69,17 @@ type Scenario struct {
 	// Masks match further random text to ignore: in names, fields, side-effect keys and the outside state.
 	Masks []*regexp.Regexp
 
+	// Thorough adds the faults from [Interleavings] on, and lets passes overlap. It also fails a run for a
+	// [HiddenFailure] or a [DestructiveDelete], or if the operator breaks [ValidConditions] or
+	// [StampsWithinGeneration].
+	Thorough bool
+	// Known lists the failures to accept, each by its Failure.ID. One that no longer happens fails the test.
+	Known []string
 	// Skip lists faults to leave out, such as Pairs | Orders. The report names them.
 	Skip Faults
 	// Limits bounds the search and each run.
 	Limits Limits
-	// Seed chooses which pairs and orders run when there are more than Limits allows.
+	// Seed chooses which pairs, orders and interleavings run when there are more than Limits allows.
 	Seed uint64
 	// Replay, set to the token of a failure, runs that schedule alone. "clean" runs without faults.
 	Replay string
@@ -92,4 +111,10 @@ type Limits struct {
 	// Timeout is how much real time the code under test may take between two calls to its client before
 	// it counts as hung. The default is 30 seconds.
 	Timeout time.Duration
+	// Switches is how often one run lets a pass act in the middle of another. The default is 2.
+	Switches int
+	// Interleavings is how many runs there are at most for each number of switches. The default is 300.
+	Interleavings int
+	// Failing is how long an object's passes may fail before its conditions must show it. The default is a minute.
+	Failing time.Duration
 }

@@ -17,6 +17,8 @@ type Step struct {
 	After time.Duration
 	// Do gets a client that reads fresh and never fails. An error fails the test.
 	Do func(context.Context, client.Client) error
+	// NotEarly keeps [StepTiming] from moving the step, for one that makes sense only once the system has settled.
+	NotEarly bool
 }
 
 // Edit is a step that reads the object with obj's name, applies change and updates it. Status is not written.

@@ -2,6 +2,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,7 +33,23 @@ type Names struct {
 	UID func(uid string) string
 }
 
-func (m *Masker) text(s string, names Names) string {
+// maskGenerated goes from the longest name to the shortest, since one can be the prefix of another.
+func (n Names) maskGenerated(s string) string {
+	var found []string
+	for name := range n.Generated {
+		if strings.Contains(s, name) {
+			found = append(found, name)
+		}
+	}
+	slices.SortFunc(found, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+	for _, name := range found {
+		s = strings.ReplaceAll(s, name, n.Generated[name]+"<generated>")
+	}
+	return s
+}
+
+// Text masks one text.
+func (m *Masker) Text(s string, names Names) string {
 	for _, p := range m.patterns {
 		s = p.ReplaceAllLiteralString(s, "<masked>")
 	}
@@ -44,9 +61,7 @@ func (m *Masker) text(s string, names Names) string {
 			return "<uuid>"
 		})
 	}
-	for name, prefix := range names.Generated {
-		s = strings.ReplaceAll(s, name, prefix+"<generated>")
-	}
+	s = names.maskGenerated(s)
 	if strings.Count(s, ":") >= 2 {
 		s = m.clock.ReplaceAllLiteralString(s, "<time>")
 	}
@@ -78,7 +93,7 @@ func alphanumeric(c byte) bool {
 func (m *Masker) value(v any, names Names) any {
 	switch v := v.(type) {
 	case string:
-		return m.text(v, names)
+		return m.Text(v, names)
 	case []any:
 		out := make([]any, len(v))
 		for i, item := range v {
@@ -89,7 +104,7 @@ func (m *Masker) value(v any, names Names) any {
 		out := make(map[string]any, len(v))
 		var random map[string][]any
 		for key, item := range v {
-			masked := m.text(key, names)
+			masked := m.Text(key, names)
 			if masked == key {
 				out[key] = m.value(item, names)
 				continue

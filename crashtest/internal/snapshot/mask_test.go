@@ -16,7 +16,7 @@ func TestOnlyChanceIsMasked(t *testing.T) {
 		"11111111-2222-3333-4444-555555555555 req-17":                                                      "<uuid> <masked>",
 		"abcdefghijklmnopq abcdefghijklmno 0123456789abcdef Xabcdefghijklmnop job-other":                   "abcdefghijklmnopq abcdefghijklmno 0123456789abcdef Xabcdefghijklmnop job-other",
 	} {
-		if got := m.text(text, names); got != want {
+		if got := m.Text(text, names); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}

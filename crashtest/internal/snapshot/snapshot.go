@@ -45,7 +45,7 @@ func (s *Snapshot) AddObject(name string, content map[string]any, repeatable boo
 }
 
 func (s *Snapshot) insert(name string, masked any, once bool) {
-	name = s.masker.text(name, s.names)
+	name = s.masker.Text(name, s.names)
 	values := s.things[name]
 	if once && slices.ContainsFunc(values, func(v any) bool { return reflect.DeepEqual(v, masked) }) {
 		return

@@ -1,0 +1,74 @@
+// Package check decides what is wrong with a run. It is told what happens, and acts on nothing.
+package check
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/statusguard/statusguard/crashtest/internal/snapshot"
+)
+
+// Problem is the kind of a finding, and the first word of its ID.
+type Problem string
+
+// The problems, which package crashtest explains.
+const (
+	Diverged         Problem = "diverged"
+	Duplicated       Problem = "duplicated"
+	InvariantBroken  Problem = "invariant"
+	HotLoop          Problem = "hot-loop"
+	Unsettled        Problem = "unsettled"
+	LostWakeUp       Problem = "lost-wake-up"
+	Panicked         Problem = "panic"
+	Hung             Problem = "hung"
+	Unexpected       Problem = "unexpected"
+	Nondeterministic Problem = "nondeterministic"
+	NothingExplored  Problem = "nothing-explored"
+	HiddenFailure    Problem = "hidden-failure"
+	Destructive      Problem = "destructive-delete"
+	NoLongerHappens  Problem = "no-longer-happens"
+)
+
+// Finding is one thing that is wrong.
+type Finding struct {
+	Problem Problem
+	// Subject is the same wherever the same thing is wrong: in any run, and for any object of a kind.
+	Subject      string
+	Detail, Diff string
+	// Unsteady holds the subjects of the fields that are not worth comparing if this happens with no fault.
+	Unsteady []string
+}
+
+// Findingf returns a finding with no diff.
+func Findingf(problem Problem, subject, format string, args ...any) *Finding {
+	return &Finding{Problem: problem, Subject: subject, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Broken returns the finding for an invariant's error, or nil for none.
+func Broken(err error) *Finding {
+	if err == nil {
+		return nil
+	}
+	return Findingf(InvariantBroken, Gist(err.Error()), "%v", err)
+}
+
+// ephemeral matches what differs between two stacks of one panic: goroutine numbers, arguments and offsets.
+var ephemeral = regexp.MustCompile(`(?m)^goroutine .*\n|\([^()]*0x[^()]*\)$| \+0x[0-9a-f]+$| in goroutine \d+$`)
+
+// Panic returns the finding for a panic in the named call, which is one of owner's.
+func Panic(owner, name string, value any, stack []byte) *Finding {
+	return Findingf(Panicked, owner+": "+Gist(fmt.Sprint(value)), "%s panicked: %v\n\n%s", name, value, ephemeral.ReplaceAll(stack, nil))
+}
+
+// ID tells findings apart.
+func (f *Finding) ID() string { return string(f.Problem) + ": " + f.Subject }
+
+// particular matches what differs between two cases of one error: quoted text, lists, names of objects, numbers.
+var particular = regexp.MustCompile(`"[^"]*"|\[[^\]]*\d[^\]]*\]|\{.*\}|[\w.<>-]+/[\w.<>/-]+|[\w-]*\d[\w.:+-]*`)
+
+// Gist makes a subject of a message.
+func Gist(message string) string {
+	line, _, _ := strings.Cut(message, "\n")
+	return snapshot.Cut(particular.ReplaceAllLiteralString(line, "*"), 120)
+}

@@ -1,0 +1,172 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/crashtest/internal/cluster"
+	"github.com/statusguard/statusguard/crashtest/internal/informers"
+)
+
+// managerCache is cache.Cache over the process's informers.
+type managerCache struct {
+	client.Reader
+	manager *Manager
+
+	mu            sync.Mutex
+	registrations []*registration
+}
+
+func (c *managerCache) kindOf(obj client.Object) (schema.GroupVersionKind, error) {
+	gvk, err := c.manager.Kinds.Of(obj)
+	if err != nil {
+		return gvk, fmt.Errorf("%w: add its Go type to Scenario.Scheme", err)
+	}
+	if _, err := c.manager.Kinds.Namespaced(gvk); err != nil {
+		return gvk, fmt.Errorf("%w: add its CRD to Scenario.CRDFiles", err)
+	}
+	return gvk, nil
+}
+
+func (c *managerCache) GetInformer(_ context.Context, obj client.Object, _ ...cache.InformerGetOption) (cache.Informer, error) {
+	gvk, err := c.kindOf(obj)
+	if err != nil {
+		// A source would retry this for minutes, and only log why.
+		c.manager.Host.Abort(fmt.Errorf("watching a %T: %w", obj, err))
+		return nil, err
+	}
+	return &informer{cache: c, object: obj, gvk: gvk}, nil
+}
+
+func (c *managerCache) GetInformerForKind(ctx context.Context, gvk schema.GroupVersionKind, opts ...cache.InformerGetOption) (cache.Informer, error) {
+	empty, err := c.manager.Kinds.Scheme.New(gvk)
+	if err != nil {
+		return nil, err
+	}
+	obj, ok := empty.(client.Object)
+	if !ok {
+		return nil, fmt.Errorf("crashtest: GetInformerForKind: %s is no kind of object", gvk)
+	}
+	return c.GetInformer(ctx, obj, opts...)
+}
+
+func (c *managerCache) RemoveInformer(_ context.Context, obj client.Object) error {
+	gvk, err := c.kindOf(obj)
+	if err == nil {
+		c.remove(func(r *registration) bool {
+			return r.informer.gvk == gvk && reflect.TypeOf(r.informer.object) == reflect.TypeOf(obj)
+		})
+	}
+	return err
+}
+
+func (c *managerCache) remove(matches func(*registration) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.registrations = slices.DeleteFunc(c.registrations, func(r *registration) bool {
+		gone := matches(r)
+		c.manager.Cache.Unsubscribe(func(s *informers.Subscription) bool { return gone && s == r.subscription })
+		return gone
+	})
+}
+
+func (c *managerCache) IndexField(_ context.Context, obj client.Object, name string, extract client.IndexerFunc) error {
+	gvk, err := c.kindOf(obj)
+	if err != nil {
+		return err
+	}
+	return c.manager.Cache.AddIndex(cluster.Field{Kind: gvk.GroupKind(), Name: name}, cluster.Index{Object: obj, Extract: extract})
+}
+
+func (*managerCache) Start(context.Context) error {
+	return errors.New("crashtest: the cache's Start cannot be called: the test starts it when Setup has returned")
+}
+
+func (c *managerCache) WaitForCacheSync(ctx context.Context) bool {
+	select {
+	case <-c.manager.elected:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// informer embeds its interface for the methods that only some releases have.
+type informer struct {
+	cache.Informer
+	cache  *managerCache
+	object client.Object
+	gvk    schema.GroupVersionKind
+}
+
+type registration struct {
+	toolscache.ResourceEventHandlerRegistration
+	informer     *informer
+	subscription *informers.Subscription
+}
+
+// HasSynced may say so at once, since no pass starts before the list has been delivered.
+func (r *registration) HasSynced() bool { return r.informer.HasSynced() }
+
+func (i *informer) HasSynced() bool { return i.cache.manager.Begun() }
+func (*informer) IsStopped() bool   { return false }
+
+// AddIndexers accepts indexes that nothing can read: a list goes by those of IndexField.
+func (*informer) AddIndexers(toolscache.Indexers) error { return nil }
+
+func (i *informer) AddEventHandler(handler toolscache.ResourceEventHandler) (toolscache.ResourceEventHandlerRegistration, error) {
+	if handler == nil {
+		return nil, errors.New("crashtest: AddEventHandler was given a nil handler")
+	}
+	t := reflect.Indirect(reflect.ValueOf(handler)).Type()
+	r := &registration{informer: i, subscription: &informers.Subscription{
+		Kind:   i.gvk.GroupKind(),
+		Wakes:  t.PkgPath() == controllerRuntime+"internal/source",
+		Handle: func(change cluster.Change) error { return i.announce(handler, change) },
+	}}
+	i.cache.mu.Lock()
+	i.cache.registrations = append(i.cache.registrations, r)
+	i.cache.mu.Unlock()
+	i.cache.manager.Host.Subscribe(r.subscription)
+	return r, nil
+}
+
+func (i *informer) AddEventHandlerWithResyncPeriod(handler toolscache.ResourceEventHandler, period time.Duration) (toolscache.ResourceEventHandlerRegistration, error) {
+	return i.AddEventHandlerWithOptions(handler, toolscache.HandlerOptions{ResyncPeriod: &period})
+}
+
+func (i *informer) AddEventHandlerWithOptions(handler toolscache.ResourceEventHandler, o toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
+	if o.ResyncPeriod != nil && *o.ResyncPeriod > 0 {
+		i.cache.manager.Host.Notef("a handler for %s asks for resyncs, which informers do not send here", i.gvk.Kind)
+	}
+	return i.AddEventHandler(handler)
+}
+
+func (i *informer) RemoveEventHandler(handle toolscache.ResourceEventHandlerRegistration) error {
+	i.cache.remove(func(r *registration) bool { return r == handle })
+	return nil
+}
+
+func (i *informer) announce(handler toolscache.ResourceEventHandler, change cluster.Change) error {
+	switch before, after, err := change.Decode(i.object, i.gvk); {
+	case err != nil:
+		return err
+	case before == nil:
+		handler.OnAdd(after, change.Number == 0)
+	case after == nil:
+		handler.OnDelete(before)
+	default:
+		handler.OnUpdate(before, after)
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package run
+
+import (
+	"errors"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/crashtest/internal/check"
+	"github.com/statusguard/statusguard/crashtest/internal/cluster"
+	"github.com/statusguard/statusguard/crashtest/internal/fault"
+	"github.com/statusguard/statusguard/crashtest/internal/scheduler"
+	"github.com/statusguard/statusguard/crashtest/internal/store"
+)
+
+// minResync is the shortest period that counts as a resync rather than a hot loop.
+const minResync = 100 * time.Millisecond
+
+// View is what an invariant sees.
+type View struct {
+	client.Reader
+	Cluster *cluster.Cluster
+	// Written is nil if the check follows no write.
+	Written *cluster.Change
+	Settled bool
+}
+
+func (r *run) checkInvariants(written *cluster.Change, settled bool) {
+	if len(r.Invariants) == 0 {
+		return
+	}
+	// This may be a reconciler's goroutine, which must not get the blame or the chance to recover.
+	defer func() {
+		if value := recover(); value != nil {
+			r.mustReturn("an invariant", scheduler.Outcome{Panic: value, Stack: debug.Stack()})
+		}
+	}()
+	view := &View{Reader: r.truth, Cluster: r.cluster, Written: written, Settled: settled}
+	for _, invariant := range r.Invariants {
+		r.verdict.report(check.Broken(invariant(view)))
+	}
+}
+
+func (r *run) checkChange(change *cluster.Change, byOperator bool) {
+	r.checkInvariants(change, false)
+	if r.Thorough && byOperator {
+		r.verdict.report(check.Broken(check.StampsWithinGeneration(*change)), check.Broken(check.ValidConditions(r.Kinds.Scheme, *change, false)))
+	}
+	r.noteUnstamped(change.After)
+}
+
+func (r *run) noteUnstamped(o *store.Object) {
+	if r.Baseline == nil && check.UnstampedChild(o) {
+		r.verdict.notef("the conditions of the child kind %s have no observedGeneration, so its owner cannot tell "+
+			"whether they describe its latest spec", o.Key.Kind)
+	}
+}
+
+func (r *run) checkpoint() *check.Checkpoint {
+	c, err := r.ledger.Checkpoint(r.Comparison)
+	if err != nil {
+		r.verdict.abort(err)
+		r.verdict.exitIfEnded()
+	}
+	return c
+}
+
+// leeway says in what the run may differ from the clean one by now.
+func (r *run) leeway() check.Leeway {
+	classes := r.Token.Schedule.Classes()
+	if !r.trace.AllStruck() {
+		classes = 0
+	}
+	return check.Leeway{Fields: r.Baseline.fields, Generations: classes&fault.Thorough != 0, Work: classes&fault.StepTiming != 0}
+}
+
+// matchesClean reports whether the clean run had a state before the next step, and this is it.
+func (r *run) matchesClean(now *check.Checkpoint) bool {
+	if r.Baseline == nil {
+		return false
+	}
+	clean := r.Baseline.checkpoints[r.script.upcoming()]
+	return clean != nil && len(check.Differences("", clean, now, r.leeway())) == 0
+}
+
+// checkSettled looks for causes before symptoms: a duplicate or a lost wake-up also makes the state differ.
+func (r *run) checkSettled(nextStep int) {
+	when := "at the end"
+	if nextStep < len(r.Steps) {
+		when = "before " + r.stepName(nextStep)
+	}
+	for _, p := range r.scheduler.Pending() {
+		if !p.Due.IsZero() && p.Delay < minResync && p.Resyncs >= scheduler.PunctualResyncs {
+			r.verdict.report(check.Findingf(check.HotLoop, p.Item.Controller().Name,
+				"%s asks for a requeue every %v for ever, although nothing changes", p.Item, p.Delay))
+		}
+	}
+	now := r.checkpoint()
+	if r.Baseline != nil {
+		r.verdict.report(check.Excess(when, r.Baseline.checkpoints[nextStep], now, r.leeway(), r.Thorough)...)
+	}
+	now = r.checkWakeUps(when, now)
+	r.writing.Lock()
+	r.checkInvariants(nil, true)
+	r.writing.Unlock()
+	if r.Thorough {
+		r.verdict.report(r.health.Settled()...)
+	}
+	if r.Baseline != nil {
+		r.verdict.report(check.Differences(when, r.Baseline.checkpoints[nextStep], now, r.leeway())...)
+	} else {
+		r.left.checkpoints[nextStep] = now
+		for _, o := range r.cluster.All() {
+			r.noteUnstamped(o)
+		}
+	}
+	r.verdict.exitIfEnded()
+}
+
+// checkWakeUps reconciles everything once more. In a system that has really settled, that changes nothing. It
+// returns the state to go on from.
+func (r *run) checkWakeUps(when string, settled *check.Checkpoint) *check.Checkpoint {
+	start, activity, mark := r.trace.Position(), r.ledger.Activity(), r.timeline.Mark()
+	r.timeline.Remarkf("the system has settled; to check that, everything is reconciled once more")
+	r.operator.Load().cache.Relist()
+	r.complete()
+	r.left.Repeats -= r.trace.MarkIdle(start)
+	if r.ledger.Activity() != activity {
+		if findings := check.OneMorePass(when, settled, r.checkpoint()); len(findings) > 0 {
+			r.verdict.report(findings...)
+			if slices.ContainsFunc(findings, func(f *check.Finding) bool { return f.Problem == check.LostWakeUp }) {
+				// The work that was left may lead to more.
+				r.settle()
+			}
+			return r.checkpoint()
+		}
+	}
+	r.timeline.Rewind(mark)
+	r.timeline.Remarkf("the system has settled")
+	return settled
+}
+
+// checkErrors is called at the end of a run.
+func (r *run) checkErrors() {
+	for _, p := range r.scheduler.Pending() {
+		controller := p.Item.Controller()
+		tolerance := r.toleranceOf(controller.Number)
+		if p.Err == nil || errors.As(p.Err, new(panicError)) && !tolerance.Panics {
+			continue
+		}
+		subject := controller.Name + " keeps failing"
+		switch r.left.stillFails = true; {
+		case r.Baseline != nil && !r.Baseline.stillFails:
+			r.verdict.report(check.Findingf(check.Unsettled, subject, "%s keeps failing, which it does not in the clean run: %v", p.Item, p.Err))
+		case !tolerance.Errors:
+			r.verdict.report(check.Findingf(check.Unsettled, subject, "%s keeps failing (if it should, set AllowErrors): %v", p.Item, p.Err))
+		}
+	}
+}

@@ -1,0 +1,92 @@
+// Package run plays a scenario once, under one schedule of faults. It joins the scheduler, the cluster, the
+// manager and the checks, none of which knows the others' state.
+package run
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	crmanager "sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/statusguard/statusguard/crashtest/internal/check"
+	"github.com/statusguard/statusguard/crashtest/internal/cluster"
+	"github.com/statusguard/statusguard/crashtest/internal/store"
+)
+
+// Plan is a scenario that has been checked and resolved, with its server. All runs share it, and none changes it.
+type Plan struct {
+	Kinds   *cluster.Kinds
+	Server  store.Server
+	Objects []client.Object
+
+	Setup func(crmanager.Manager) error
+	// Tolerance is that of the controllers which Setup adds.
+	Tolerance Tolerance
+	// Controllers holds those under test, then the stand-ins.
+	Controllers []Controller
+	Reads       Reads
+
+	Steps      []Step
+	Invariants []func(*View) error
+	Expect     func(context.Context, client.Reader) error
+	Reset      func()
+	Comparison check.Comparison
+	Repeatable map[schema.GroupKind]bool
+
+	Thorough                bool
+	Passes                  int
+	Quiet, Timeout, Failing time.Duration
+}
+
+// Tolerance says what a controller may do without failing the test.
+type Tolerance struct{ Errors, Panics bool }
+
+// Controller is one whose watches the scenario lists.
+type Controller struct {
+	Name      string
+	StandIn   bool
+	New       func(client.Client) (reconcile.Reconciler, error)
+	Watches   []Watch
+	Tolerance Tolerance
+}
+
+// Watch is a kind whose events wake a Controller.
+type Watch struct {
+	Object    client.Object
+	GVK       schema.GroupVersionKind
+	Predicate predicate.Predicate
+	Handler   func(client.Client) handler.EventHandler
+}
+
+// Reads says how the operator's client reads.
+type Reads struct {
+	Indexes  map[cluster.Field]cluster.Index
+	Uncached map[schema.GroupKind]bool
+	// CachesUnstructured reports whether the cache also serves a kind as unstructured objects.
+	CachesUnstructured func(schema.GroupKind) bool
+	OwnWrites          bool
+}
+
+// Step is something that a user does.
+type Step struct {
+	Name     string
+	After    time.Duration
+	NotEarly bool
+	Do       func(context.Context, client.Client) error
+}
+
+// toleranceOf goes by the number of a queue. Those of Controllers count from 1, and Setup's follow.
+func (p *Plan) toleranceOf(queue int) Tolerance {
+	if queue >= 1 && queue <= len(p.Controllers) {
+		return p.Controllers[queue-1].Tolerance
+	}
+	return p.Tolerance
+}
+
+// timed reports whether there is a step at an index, and it does not wait for the system to settle.
+func (p *Plan) timed(step int) bool { return step < len(p.Steps) && p.Steps[step].After > 0 }

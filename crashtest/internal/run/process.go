@@ -1,0 +1,142 @@
+package run
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/statusguard/statusguard/crashtest/internal/apiclient"
+	"github.com/statusguard/statusguard/crashtest/internal/check"
+	"github.com/statusguard/statusguard/crashtest/internal/fault"
+	"github.com/statusguard/statusguard/crashtest/internal/informers"
+	"github.com/statusguard/statusguard/crashtest/internal/manager"
+	"github.com/statusguard/statusguard/crashtest/internal/scheduler"
+	"github.com/statusguard/statusguard/crashtest/internal/timeline"
+)
+
+const (
+	// RestartDelay is long enough for timestamps, which count seconds, to differ after a crash.
+	RestartDelay = time.Second
+	// An operator that exits by itself is restarted ever later, as by a kubelet, and only so often.
+	maxRestartDelay, maxExits = 5 * time.Minute, 20
+)
+
+// process is the operator between two crashes, the stand-ins, or the user.
+type process struct {
+	*scheduler.Process
+	run       *run
+	underTest bool
+	cache     *informers.Cache
+	// manager is nil without a Setup.
+	manager *manager.Manager
+
+	mu sync.Mutex
+	// cause is the fault that it died of. It has no kind if the process exited by itself.
+	cause fault.Fault
+	// delivery is the latest task that has called its event handlers.
+	delivery *scheduler.Task
+	// added holds the names of the controllers that Setup has added.
+	added []string
+	// runnables wait for the driver to start them.
+	runnables []func() *scheduler.Task
+}
+
+func (r *run) newProcess(name string, underTest bool) *process {
+	p := &process{
+		Process: r.scheduler.NewProcess(r.ctx, name, underTest && r.serial()),
+		run:     r, underTest: underTest, cache: informers.New(r.cluster, r.timeline, r.Reads.Indexes),
+	}
+	if underTest && r.Setup != nil {
+		c := p.newCaller(programName)
+		c.awaitsManager = true
+		p.manager = manager.New(manager.Options{
+			Host: host{p, c}, Client: c.client, Kinds: r.Kinds, Cache: p.cache, Logger: logr.FromContextOrDiscard(r.ctx),
+		})
+	}
+	return p
+}
+
+// serial reports whether the operator's passes are kept from overlapping.
+func (r *run) serial() bool { return !r.Thorough || r.Token.Serial }
+
+// start builds the process's controllers.
+func (p *process) start() {
+	for i, c := range p.run.Controllers {
+		if c.StandIn != p.underTest {
+			p.boot("New of "+c.Name, "building the controller "+c.Name, func() error { return p.wire(i+1, c) })
+		}
+	}
+	if p.manager == nil {
+		return
+	}
+	if p.boot("Scenario.Setup", "Scenario.Setup", func() error { return p.run.Setup(p.manager.Interface()) }); !p.Dead() {
+		p.manager.Begin(apiclient.ContextOf(p.manager.Client))
+		p.run.scheduler.Wait()
+	}
+}
+
+// boot runs a part of the process's start, while nothing else moves.
+func (p *process) boot(name, doing string, fn func() error) {
+	if p.Dead() {
+		return
+	}
+	r := p.run
+	struck := r.trace.LastStruck()
+	r.finish(p.Go(name, scheduler.Call, func(*scheduler.Task) error { return fn() }, func(o scheduler.Outcome) {
+		switch {
+		case !r.mustReturn(name, o) || o.Err == nil:
+		case p.underTest && (r.trace.LastStruck() != struck || r.long.active()):
+			// A program that a fault keeps from starting is started again.
+			p.crash(fault.Fault{}, fmt.Sprintf("%s fails, and the operator exits: %v", name, o.Err))
+		default:
+			r.verdict.abort(fmt.Errorf("%s: %w", doing, o.Err))
+		}
+	}))
+}
+
+func (p *process) crash(f fault.Fault, text string) {
+	r := p.run
+	r.timeline.Faultf("%s", text)
+	r.trace.Crashed()
+	if f.Kind == fault.Outage {
+		r.timeline.Faultf("OUTAGE: the operator stays down until everything else has settled")
+		r.long.begin(f.Kind, target{})
+	}
+	p.mu.Lock()
+	p.cause = f
+	p.mu.Unlock()
+	p.Kill()
+}
+
+func (r *run) restart() {
+	dead := r.operator.Load()
+	dead.mu.Lock()
+	cause := dead.cause
+	dead.mu.Unlock()
+	delay := RestartDelay
+	if cause.Kind == "" {
+		delay = min(delay<<r.exits, maxRestartDelay)
+		if r.exits++; r.exits > maxExits {
+			r.verdict.fail(check.Findingf(check.Unsettled, "the operator keeps exiting", "the operator has exited %d times", r.exits))
+			return
+		}
+	}
+	time.Sleep(delay)
+	r.scheduler.Wait()
+	r.script.postpone(delay + dead.cache.TakeLostTime())
+
+	p := r.newProcess("the operator", true)
+	r.operator.Store(p)
+	r.timeline.Remarkf("the operator starts again")
+	if cause.Kind == fault.StaleRestart {
+		missed := p.cache.StartBehind(schema.ParseGroupKind(cause.Of), cause.N, fault.MaxStalePasses)
+		r.timeline.Faultf("STALE: its cache of %s is behind by %s", cause.Of, timeline.Count(missed, "change"))
+	}
+	p.start()
+}
+
+// hasBackground reports whether the operator may act on timers that no queue holds.
+func (p *process) hasBackground() bool { return p.manager != nil && p.manager.HasBackground() }
