@@ -3,6 +3,7 @@ package memory
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,11 +19,12 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
-// revision is a past write. Field ownership is costly and only apply reads it, so it is worked out from an
-// object's revisions at its first apply, and kept up from then on.
-type revision struct {
-	request store.Request
-	object  *store.Object
+// pastWrite is a link in an object's history. Field ownership is costly and only apply reads it, so it is
+// worked out from the history at an object's first apply, and kept up from then on.
+type pastWrite struct {
+	manager, subresource string
+	object               *store.Object
+	before               *pastWrite
 }
 
 func tracksFields(o *store.Object) bool {
@@ -30,7 +32,7 @@ func tracksFields(o *store.Object) bool {
 	return metadata["managedFields"] != nil
 }
 
-func (s *Server) apply(k *kind, r store.Request, old *store.Object) (store.Result, error) {
+func (s *slot) apply(k *kind, r store.Request, old *store.Object) (store.Result, error) {
 	if r.FieldManager == "" {
 		return store.Result{}, apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "PatchOptions"}, "",
 			field.ErrorList{field.Required(field.NewPath("fieldManager"), "is required for apply patch")})
@@ -72,7 +74,7 @@ func (s *Server) apply(k *kind, r store.Request, old *store.Object) (store.Resul
 }
 
 // withOwners returns a copy of old that has its managed fields, or an empty object for nil.
-func (s *Server) withOwners(k *kind, old *store.Object) (*unstructured.Unstructured, error) {
+func (s *slot) withOwners(k *kind, old *store.Object) (*unstructured.Unstructured, error) {
 	live := &unstructured.Unstructured{}
 	live.SetGroupVersionKind(k.gvk)
 	if old == nil {
@@ -81,11 +83,15 @@ func (s *Server) withOwners(k *kind, old *store.Object) (*unstructured.Unstructu
 	if tracksFields(old) {
 		return old.DeepCopy(), nil
 	}
-	for _, past := range s.history[old.Key] {
+	var history []*pastWrite
+	for past := s.latest.history; past != nil; past = past.before {
+		history = append(history, past)
+	}
+	for _, past := range slices.Backward(history) {
 		next := past.object.DeepCopy()
 		next.SetGroupVersionKind(k.gvk)
 		var err error
-		if live, err = k.trackUpdate(past.request, live, next); err != nil {
+		if live, err = k.trackUpdate(past.manager, past.subresource, live, next); err != nil {
 			return nil, err
 		}
 	}
@@ -94,13 +100,13 @@ func (s *Server) withOwners(k *kind, old *store.Object) (*unstructured.Unstructu
 	return current, nil
 }
 
-// trackUpdate makes the request's manager the owner of what differs between live and next.
-func (k *kind) trackUpdate(r store.Request, live, next *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	manager, err := k.fieldManager(r.Subresource)
+// trackUpdate makes a manager the owner of what differs between live and next.
+func (k *kind) trackUpdate(owner, subresource string, live, next *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	manager, err := k.fieldManager(subresource)
 	if err != nil {
 		return nil, err
 	}
-	tracked, _ := manager.UpdateNoErrors(live, next, r.FieldManager).(*unstructured.Unstructured)
+	tracked, _ := manager.UpdateNoErrors(live, next, owner).(*unstructured.Unstructured)
 	return tracked, nil
 }
 

@@ -31,6 +31,7 @@ type catalog struct {
 	mapper   *meta.DefaultRESTMapper
 	crds     map[schema.GroupKind]*apiextensionsv1.CustomResourceDefinition
 	compiled map[schema.GroupVersionKind]*kind
+	passed   passedValues
 }
 
 func newCatalog(kinds Kinds) *catalog {
@@ -105,6 +106,7 @@ func (c *catalog) kind(gvk schema.GroupVersionKind) (*kind, error) {
 	}
 	k := &kind{
 		gvk:        gvk,
+		apiVersion: gvk.GroupVersion().String(),
 		resource:   mapping.Resource.GroupResource(),
 		namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace,
 	}
@@ -114,11 +116,11 @@ func (c *catalog) kind(gvk schema.GroupVersionKind) (*kind, error) {
 		if err := validateCRD(crd); err != nil {
 			return nil, fmt.Errorf("%w: an API server would refuse the CRD %s: %w", store.ErrEnvironment, crd.Name, err)
 		}
-		err = k.serveCustom(crd)
+		err = k.serveCustom(crd, &c.passed)
 	case goType != nil:
 		k.serveBuiltIn(goType)
 	default:
-		err = k.serveCustom(c.guessCRD(k))
+		err = k.serveCustom(c.guessCRD(k), &c.passed)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: compiling the schema of %s: %w", store.ErrEnvironment, gvk.Kind, err)

@@ -36,7 +36,7 @@ func validateCRD(crd *apiextensionsv1.CustomResourceDefinition) error {
 }
 
 // serveCustom takes the kind's rules from the packages that a real server uses for custom resources.
-func (k *kind) serveCustom(crd *apiextensionsv1.CustomResourceDefinition) error {
+func (k *kind) serveCustom(crd *apiextensionsv1.CustomResourceDefinition, passed *passedValues) error {
 	external, err := apihelpers.GetSchemaForVersion(crd, k.gvk.Version)
 	if err != nil {
 		return err
@@ -53,13 +53,13 @@ func (k *kind) serveCustom(crd *apiextensionsv1.CustomResourceDefinition) error 
 	if err := defaulting.PruneDefaults(structural); err != nil {
 		return err
 	}
-	validator, err := newValidator(&props, true)
+	validator, err := newValidator(&props, true, passed)
 	if err != nil {
 		return err
 	}
 	var statusValidator validation.SchemaValidator
 	if statusProps, ok := props.Properties["status"]; ok {
-		if statusValidator, err = newValidator(&statusProps, false); err != nil {
+		if statusValidator, err = newValidator(&statusProps, false, passed); err != nil {
 			return err
 		}
 	}
@@ -81,7 +81,8 @@ func (k *kind) serveCustom(crd *apiextensionsv1.CustomResourceDefinition) error 
 		k.scale = &scalePaths{spec: scale.SpecReplicasPath, status: scale.StatusReplicasPath, selector: scale.LabelSelectorPath}
 	}
 
-	k.fill = func(content map[string]any) { defaulting.Default(content, structural) }
+	defaults, embedded := narrow(structural, hasDefault), narrow(structural, isEmbeddedResource)
+	k.fill = func(content map[string]any) { defaulting.Default(content, defaults) }
 	k.decode = func(content map[string]any, old *store.Object) (map[string]any, []string, error) {
 		unknown, err := coerceMetadata(content, old)
 		if err != nil {
@@ -89,8 +90,10 @@ func (k *kind) serveCustom(crd *apiextensionsv1.CustomResourceDefinition) error 
 		}
 		unknown = append(unknown, pruning.PruneWithOptions(content, structural, true,
 			structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
-		defaulting.PruneNonNullableNullsWithoutDefaults(content, structural)
-		if err := objectmeta.Coerce(nil, content, structural, false, false); err != nil {
+		if hasNull(content) {
+			defaulting.PruneNonNullableNullsWithoutDefaults(content, structural)
+		}
+		if err := objectmeta.Coerce(nil, content, embedded, false, false); err != nil {
 			return nil, nil, err
 		}
 		k.fill(content)

@@ -4,13 +4,12 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
-func (s *Server) delete(k *kind, r store.Request, old *store.Object) (store.Result, error) {
+func (s *slot) delete(k *kind, r store.Request, old *store.Object) (store.Result, error) {
 	if p := r.Delete.Preconditions; p != nil {
 		if p.UID != nil && *p.UID != old.GetUID() {
 			return store.Result{}, k.preconditionFailed(r.Name, "UID", string(*p.UID), string(old.GetUID()))
@@ -28,19 +27,21 @@ func (s *Server) delete(k *kind, r store.Request, old *store.Object) (store.Resu
 	if !unchanged {
 		next := old.DeepCopy()
 		next.SetFinalizers(finalizers)
-		if stored, err := s.storage.write(k, store.Update, next); err != nil || old.Deleting() {
-			return store.Result{Stored: stored}, err
+		if stored := s.put(next); old.Deleting() {
+			return store.Result{Stored: stored}, nil
 		}
 	}
-	s.storage.tracker.amend = func(u *unstructured.Unstructured) {
-		u.SetDeletionGracePeriodSeconds(ptr.To(int64(0)))
-		if generation := u.GetGeneration(); generation > 0 {
-			u.SetGeneration(generation + 1)
-		}
+	if len(finalizers) == 0 {
+		s.latest = nil
+		return store.Result{}, nil
 	}
-	defer func() { s.storage.tracker.amend = nil }()
-	stored, err := s.storage.write(k, store.Delete, old.DeepCopy())
-	return store.Result{Stored: stored}, err
+	next := s.get(k).DeepCopy()
+	next.SetDeletionTimestamp(ptr.To(metav1.Now()))
+	next.SetDeletionGracePeriodSeconds(ptr.To(int64(0)))
+	if generation := next.GetGeneration(); generation > 0 {
+		next.SetGeneration(generation + 1)
+	}
+	return store.Result{Stored: s.put(next)}, nil
 }
 
 // finalizersFor returns the object's finalizers, with the one that tells the garbage collector the policy.

@@ -13,6 +13,7 @@ import (
 // kind holds the server's rules for one version of one kind.
 type kind struct {
 	gvk        schema.GroupVersionKind
+	apiVersion string
 	resource   schema.GroupResource
 	namespaced bool
 

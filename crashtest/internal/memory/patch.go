@@ -15,8 +15,7 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
-// propose returns the whole object that a create, update or patch asks for. The fake client's own Patch
-// would store it before anything could validate it. A strategic patch needs goType.
+// propose returns the whole object that a create, update or patch asks for. A strategic patch needs goType.
 func propose(r store.Request, old *store.Object, goType reflect.Type) (map[string]any, error) {
 	if r.PatchType == types.JSONPatchType {
 		return jsonPatch(old, r.Body)

@@ -43,7 +43,7 @@ func (p *scalePaths) of(o *store.Object) (*store.Object, error) {
 }
 
 // scale serves the scale subresource as an update of the one field behind it.
-func (s *Server) scale(k *kind, r store.Request, old *store.Object) (store.Result, error) {
+func (s *slot) scale(k *kind, r store.Request, old *store.Object) (store.Result, error) {
 	current, err := k.scale.of(old)
 	if err != nil || r.Verb == store.Get {
 		return store.Result{Reply: current}, err

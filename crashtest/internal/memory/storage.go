@@ -1,43 +1,41 @@
 package memory
 
 import (
-	"context"
 	"strconv"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	clienttesting "k8s.io/client-go/testing"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
-// storageVersion is the one version under which the fake client holds every version of a kind.
-const storageVersion = "stored"
-
-// storage is the fake client over a plain tracker. Its default tracker manages fields on every write, which
-// costs as much as a real server.
-type storage struct {
-	fake    client.Client
-	tracker *tracker
-	objects map[store.Key]*store.Object
+// slot is all the state that a request can read or change. Keeping it comparable, and apart from the
+// server, is what lets an outcome be remembered.
+type slot struct {
+	// latest is nil while the request's key has no object.
+	latest *revision
+	// version is one sequence for all objects, so that a namesake never repeats a resource version.
+	version uint64
+	// uids counts the UIDs drawn for the key.
+	uids uint64
 }
 
-func newStorage(scheme *runtime.Scheme) *storage {
-	t := &tracker{ObjectTracker: clienttesting.NewObjectTracker(scheme, unstructured.UnstructuredJSONScheme)}
-	return &storage{
-		fake:    fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(t).WithReturnManagedFields().Build(),
-		tracker: t,
-		objects: map[store.Key]*store.Object{},
+// revision is a stored object with the writes that led to it. It is never changed.
+type revision struct {
+	object *store.Object
+	// unsaved is set if the status is only a default that is filled in on reading. The next write stores it,
+	// and so is a change even if it sends none.
+	unsaved bool
+	// history is nil once the object tracks its fields itself.
+	history *pastWrite
+}
+
+// get returns the stored object in the version of k, or nil.
+func (s *slot) get(k *kind) *store.Object {
+	if s.latest == nil {
+		return nil
 	}
-}
-
-func (s *storage) get(k *kind, key store.Key) *store.Object {
-	o := s.objects[key]
-	if o == nil || o.GetAPIVersion() == k.gvk.GroupVersion().String() {
+	o := s.latest.object
+	if o.GetAPIVersion() == k.apiVersion {
 		return o
 	}
 	converted := o.DeepCopy()
@@ -45,59 +43,39 @@ func (s *storage) get(k *kind, key store.Key) *store.Object {
 	return store.NewObject(converted.Object)
 }
 
-// write hands u to the fake client, and returns what that left stored.
-func (s *storage) write(k *kind, verb store.Verb, u *unstructured.Unstructured) (*store.Object, error) {
-	key := store.Key{GroupKind: k.gvk.GroupKind(), Namespace: u.GetNamespace(), Name: u.GetName()}
-	u.SetGroupVersionKind(key.WithVersion(storageVersion))
-	defer u.SetGroupVersionKind(k.gvk)
-
-	s.tracker.written = nil
-	var err error
-	switch verb {
-	case store.Create:
-		err = s.fake.Create(context.Background(), u)
-	case store.Delete:
-		err = s.fake.Delete(context.Background(), u)
-	default:
-		err = s.fake.Update(context.Background(), u)
+// put takes ownership of u and stores it under a new resource version. It returns nil if that ends the
+// object, which was being deleted and has no finalizer left.
+func (s *slot) put(u *unstructured.Unstructured) *store.Object {
+	next := &revision{}
+	if s.latest != nil {
+		*next = *s.latest
+		// An object that tracks its fields goes on doing so, since its history is gone.
+		if tracksFields(next.object) && u.GetManagedFields() == nil {
+			u.SetManagedFields(next.object.GetManagedFields())
+		}
 	}
-	if err != nil {
-		return nil, err
+	if u.GetDeletionTimestamp() != nil && len(u.GetFinalizers()) == 0 {
+		s.latest = nil
+		return nil
 	}
-	written := s.tracker.written
-	if written == nil {
-		delete(s.objects, key)
-		return nil, nil
-	}
-	written.SetGroupVersionKind(k.gvk)
-	s.objects[key] = store.NewObject(written.Object)
-	return s.objects[key], nil
+	s.version++
+	u.SetResourceVersion(strconv.FormatUint(s.version, 10))
+	next.object = store.NewObject(u.Object)
+	s.latest = next
+	return next.object
 }
 
-// tracker gives all objects one sequence of resource versions, so that a namesake never repeats one.
-type tracker struct {
-	clienttesting.ObjectTracker
-	version uint64
-	written *unstructured.Unstructured
-	// amend, if set, edits the next object on its way in.
-	amend func(*unstructured.Unstructured)
-}
-
-func (t *tracker) stamp(obj runtime.Object) {
-	t.written, _ = obj.(*unstructured.Unstructured)
-	t.version++
-	t.written.SetResourceVersion(strconv.FormatUint(t.version, 10))
-	if t.amend != nil {
-		t.amend(t.written)
+// write is put for a create, update or patch, whose manager comes to own what it changed.
+func (s *slot) write(r store.Request, u *unstructured.Unstructured, unsaved bool) *store.Object {
+	stored := s.put(u)
+	if stored == nil {
+		return nil
 	}
-}
-
-func (t *tracker) Create(gvr schema.GroupVersionResource, obj runtime.Object, ns string, opts ...metav1.CreateOptions) error {
-	t.stamp(obj)
-	return t.ObjectTracker.Create(gvr, obj, ns, opts...)
-}
-
-func (t *tracker) Update(gvr schema.GroupVersionResource, obj runtime.Object, ns string, opts ...metav1.UpdateOptions) error {
-	t.stamp(obj)
-	return t.ObjectTracker.Update(gvr, obj, ns, opts...)
+	s.latest.unsaved = unsaved
+	if tracksFields(stored) {
+		s.latest.history = nil
+	} else {
+		s.latest.history = &pastWrite{manager: r.FieldManager, subresource: r.Subresource, object: stored, before: s.latest.history}
+	}
+	return stored
 }

@@ -2,7 +2,6 @@ package memory
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"reflect"
@@ -18,7 +17,6 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"k8s.io/apiserver/pkg/storage/names"
 
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
@@ -61,15 +59,10 @@ func (k *kind) readBack(r store.Request, u *unstructured.Unstructured) (err erro
 	return err
 }
 
-func (s *Server) create(k *kind, r store.Request, next *unstructured.Unstructured) (store.Result, error) {
+func (s *slot) create(k *kind, r store.Request, next *unstructured.Unstructured) (store.Result, error) {
 	rest.WipeObjectMetaSystemFields(next)
 	next.SetCreationTimestamp(metav1.Now())
-	if prefix := next.GetGenerateName(); next.GetName() == "" && prefix != "" {
-		r.Name = s.generateName(r.Key(), prefix)
-		next.SetName(r.Name)
-	}
-	uid := s.draw(r.Key().Group + r.Key().String())
-	next.SetUID(types.UID(fmt.Sprintf("%x-%x-%x-%x-%x", uid[:4], uid[4:6], uid[6:8], uid[8:10], uid[10:16])))
+	next.SetUID(s.drawUID(r.Key()))
 	if err := rest.BeforeCreate(k.create, request.WithNamespace(context.Background(), r.Namespace), next); err != nil {
 		return store.Result{}, err
 	}
@@ -80,50 +73,24 @@ func (s *Server) create(k *kind, r store.Request, next *unstructured.Unstructure
 	if err := k.readBack(r, next); err != nil {
 		return store.Result{}, err
 	}
-	if s.storage.objects[r.Key()] != nil {
+	if s.latest != nil {
 		return store.Result{}, apierrors.NewAlreadyExists(k.resource, r.Name)
 	}
 	if r.DryRun {
 		return store.Result{Reply: store.NewObject(next.Object)}, nil
 	}
-	stored, err := s.storage.write(k, store.Create, next)
-	if err != nil {
-		return store.Result{}, err
-	}
-	s.unsaved[r.Key()] = !hadStatus && stored.Object["status"] != nil
-	s.history[r.Key()] = []revision{{request: r, object: stored}}
+	stored := s.write(r, next, !hadStatus && next.Object["status"] != nil)
 	return store.Result{Reply: stored, Stored: stored}, nil
 }
 
-// draw returns random-looking bytes that depend only on the seed and on how often it was used. So an object
-// has the same name and UID in every run, whatever else happened before it.
-func (s *Server) draw(seed string) [sha256.Size]byte {
-	s.drawn[seed]++
-	return sha256.Sum256(fmt.Appendf(nil, "%s %d", seed, s.drawn[seed]))
-}
-
-func (s *Server) generateName(key store.Key, prefix string) string {
-	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
-	prefix = prefix[:min(len(prefix), names.MaxGeneratedNameLength)]
-	for {
-		random, name := s.draw(key.Kind+key.Namespace+prefix), []byte(prefix)
-		for _, b := range random[:5] {
-			name = append(name, alphabet[int(b)%len(alphabet)])
-		}
-		if key.Name = string(name); s.storage.objects[key] == nil {
-			return key.Name
-		}
-	}
-}
-
-func (s *Server) update(k *kind, r store.Request, old *store.Object, next *unstructured.Unstructured) (store.Result, error) {
+func (s *slot) update(k *kind, r store.Request, old *store.Object, next *unstructured.Unstructured) (store.Result, error) {
 	if err := k.checkLock(r, old, next); err != nil {
 		return store.Result{}, err
 	}
 	next.SetResourceVersion(old.GetResourceVersion())
 	var err error
 	if r.PatchType != types.ApplyPatchType && tracksFields(old) {
-		if next, err = k.trackUpdate(r, old.DeepCopy(), next); err != nil {
+		if next, err = k.trackUpdate(r.FieldManager, r.Subresource, old.DeepCopy(), next); err != nil {
 			return store.Result{}, err
 		}
 	}
@@ -141,22 +108,16 @@ func (s *Server) update(k *kind, r store.Request, old *store.Object, next *unstr
 		}
 	}
 
-	if reflect.DeepEqual(next.Object, old.Object) && !s.unsaved[r.Key()] {
+	if reflect.DeepEqual(next.Object, old.Object) && !s.latest.unsaved {
 		return store.Result{Reply: old, Stored: old}, nil
 	}
 	if r.DryRun {
 		return store.Result{Reply: store.NewObject(next.Object)}, nil
 	}
-	stored, err := s.storage.write(k, store.Update, next)
-	if err != nil {
-		return store.Result{}, err
-	}
+	stored := s.write(r, next, false)
 	if stored == nil {
-		next.SetResourceVersion(old.GetResourceVersion())
 		return store.Result{Reply: store.NewObject(next.Object)}, nil
 	}
-	delete(s.unsaved, r.Key())
-	s.history[r.Key()] = append(s.history[r.Key()], revision{request: r, object: stored})
 	return store.Result{Reply: stored, Stored: stored}, nil
 }
 

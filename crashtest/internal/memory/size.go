@@ -1,0 +1,40 @@
+package memory
+
+// sizeOfEntry estimates from above the bytes that remembering an outcome keeps alive.
+func sizeOfEntry(q question, o outcome) int {
+	const entry = 1024
+	size := entry + len(q.body)
+	if o.refusal != nil {
+		size += 2 * o.refusal.Size()
+	}
+	// An object counts twice, for the Go types that it will be decoded into.
+	if o.result.Stored != nil {
+		size += 2 * sizeOfJSON(o.result.Stored.Object)
+	}
+	if o.result.Reply != nil && o.result.Reply != o.result.Stored {
+		size += 2 * sizeOfJSON(o.result.Reply.Object)
+	}
+	return size
+}
+
+func sizeOfJSON(value any) int {
+	// A map has room for at least eight entries, and may be more than half empty.
+	const word, smallestMap, mapEntry = 8, 336, 80
+	switch value := value.(type) {
+	case map[string]any:
+		size := max(smallestMap, mapEntry*len(value))
+		for key, child := range value {
+			size += len(key) + sizeOfJSON(child)
+		}
+		return size
+	case []any:
+		size := 3*word + 2*word*cap(value)
+		for _, child := range value {
+			size += sizeOfJSON(child)
+		}
+		return size
+	case string:
+		return 3*word + len(value)
+	}
+	return word
+}
