@@ -18,7 +18,8 @@ import (
 // is absent, or that describes an older generation, is not True. Children that are being deleted do not count.
 //
 // No controller can react in the same instant as a child fails. So it is checked at the write that makes a
-// parent Ready, or Ready for a new generation, and whenever the system has settled.
+// parent Ready, or Ready for a new generation, unless someone else has written a child during that pass, and
+// whenever the system has settled.
 type ReadyWithChildren struct {
 	// Parent and Child are the kinds.
 	Parent, Child client.Object
@@ -42,7 +43,8 @@ func (i ReadyWithChildren) Check(_ context.Context, s *State) error {
 	var parents []*store.Object
 	if w := s.view.Written; s.view.Settled {
 		parents = s.view.Cluster.List(parentKind.GroupKind())
-	} else if w != nil && w.Key.GroupKind == parentKind.GroupKind() && check.ConditionState(w.Before, i.ParentCondition) != check.True {
+	} else if w != nil && w.Key.GroupKind == parentKind.GroupKind() && check.ConditionState(w.Before, i.ParentCondition) != check.True &&
+		!slices.Contains(s.view.Overtaken, childKind.GroupKind()) {
 		parents = []*store.Object{w.After}
 	}
 	for _, parent := range parents {

@@ -328,6 +328,11 @@ func TestBadScenariosNameTheirMistake(t *testing.T) {
 		`"crash:1" is no fault`:          func(s *crashtest.Scenario) { s.Replay = "crash:1" },
 		`"fail:1:2" is no fault`:         func(s *crashtest.Scenario) { s.Replay = "fail:1:2" },
 		"token is from another scenario": func(s *crashtest.Scenario) { s.Replay = "fail:99" },
+		`"order:1:9" had struck`: func(s *crashtest.Scenario) {
+			s.Objects, s.Replay = append(s.Objects, &Widget{ObjectMeta: named("b")}), "order:1:9"
+		},
+		`Nope" had struck`:      func(s *crashtest.Scenario) { s.Replay = "stale-restart:1:5:Nope" },
+		"set Scenario.Thorough": func(s *crashtest.Scenario) { s.Replay = "outage:1" },
 		"would refuse the CRD": func(s *crashtest.Scenario) {
 			s.CRDFiles, s.CRDs = nil, []*apiextensionsv1.CustomResourceDefinition{{Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 				Group: "example.com", Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: "Widget", Plural: "widgets"},

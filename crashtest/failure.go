@@ -34,7 +34,7 @@ const (
 	Nondeterministic Problem = "two clean runs differ"
 	// NothingExplored means that there was nowhere for a fault to strike.
 	NothingExplored Problem = "nothing was explored"
-	// HiddenFailure means that an object read as healthy while its passes had failed for Limits.Failing.
+	// HiddenFailure means that an object read as healthy while its passes had failed for Limits.FailingFor.
 	HiddenFailure Problem = "a failure does not show"
 	// DestructiveDelete means that the operator deleted an object more often than in the clean run, and not
 	// because its owner was going.
@@ -50,7 +50,7 @@ var problems = map[check.Problem]Problem{
 	check.HiddenFailure: HiddenFailure, check.Destructive: DestructiveDelete, check.NoLongerHappens: NoLongerHappens,
 }
 
-// Failure is a run that went wrong: of those with the same ID, the one with the fewest faults, then the shortest.
+// Failure is a run that went wrong: of those with the same problem, the one with the fewest faults, then the shortest.
 type Failure struct {
 	Problem Problem
 	// Detail says what exactly was wrong.
@@ -61,8 +61,8 @@ type Failure struct {
 	Diff string
 	// Token repeats the run when set as Scenario.Replay.
 	Token string
-	// ID names what is wrong, whichever fault brings it about and whichever object of a kind has it. List it
-	// in Scenario.Known to accept the failure, which then has Known set.
+	// ID names what is wrong, whichever object of a kind has it, and the most common of the [Faults] that bring
+	// it about. List it in Scenario.Known to accept the failure, which then has Known set.
 	ID    string
 	Known bool
 	// Advice says what usually cures it. It may be empty.
@@ -73,8 +73,8 @@ type Failure struct {
 
 func newFailure(found *search.Failure) *Failure {
 	f := &Failure{
-		Problem: problems[found.Problem], Detail: found.Lines.Steady(found.Detail), Timeline: found.Lines.String(), Diff: found.Diff,
-		Token: found.Token.String(), ID: found.ID(), Known: found.Known, Advice: found.Advice(),
+		Problem: problems[found.Problem], Detail: found.Lines.Steady()(found.Detail), Timeline: found.Lines.String(), Diff: found.Diff,
+		Token: found.Token.String(), ID: found.FullID(), Known: found.Known, Advice: found.Advice(),
 	}
 	f.Mermaid = found.Lines.Mermaid(f.headline())
 	return f

@@ -1,6 +1,6 @@
 package crashtest
 
-import "strings"
+import "github.com/statusguard/statusguard/crashtest/internal/fault"
 
 // Faults is a set of the things that are explored.
 type Faults uint
@@ -39,18 +39,4 @@ const (
 )
 
 // String lists the set in words.
-func (f Faults) String() string {
-	var names []string
-	for i, name := range []string{
-		"crashes", "failed writes", "lost replies", "stale reads", "stale restarts", "orders", "pairs",
-		"interleavings", "step timing", "long outages", "lasting errors",
-	} {
-		if f&(1<<i) != 0 {
-			names = append(names, name)
-		}
-	}
-	if names == nil {
-		return "none"
-	}
-	return strings.Join(names, ", ")
-}
+func (f Faults) String() string { return fault.Class(f).String() }

@@ -69,6 +69,8 @@ func (r *Report) String() string {
 			b.WriteString(", all there are")
 		case class == Orders:
 			fmt.Fprintf(&b, ", at least %d more cut off by Limits.Orders", c.CutOff)
+		case class == StaleRestarts:
+			fmt.Fprintf(&b, ", %d more cut off by Limits.StaleRestarts", c.CutOff)
 		case class == Interleavings:
 			fmt.Fprintf(&b, ", at least %d more cut off by Limits.Interleavings and Limits.Switches", c.CutOff)
 		default:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -42,15 +43,20 @@ func (s Scenario) resolve(ctx context.Context) (search.Options, error) {
 		Expect: s.Expect, Reset: s.Reset, Thorough: s.Thorough || s.Setup != nil,
 		Comparison: check.Comparison{Masker: snapshot.NewMasker(s.Masks), Normalize: s.Normalize, Outside: s.Outside},
 		Passes:     cmp.Or(l.Passes, 200), Quiet: cmp.Or(l.Quiet, 24*time.Hour),
-		Timeout: cmp.Or(l.Timeout, 30*time.Second), Failing: cmp.Or(l.Failing, time.Minute),
+		Timeout: cmp.Or(l.Timeout, 30*time.Second), Failing: cmp.Or(l.FailingFor, time.Minute),
 	}}
 	replay, errReplay := r.replay()
 	if err := errors.Join(r.controllers(), r.kinds(), r.settings(), errReplay); err != nil {
 		return search.Options{}, err
 	}
+	restarts := math.MaxInt
+	if r.plan.Thorough {
+		restarts = 150
+	}
 	return search.Options{
-		Plan: r.plan, Skip: fault.Class(s.Skip), Seed: s.Seed, Replay: replay, Known: s.Known,
-		Pairs: cmp.Or(l.Pairs, 200), Orders: cmp.Or(l.Orders, 50), Interleavings: cmp.Or(l.Interleavings, 300), Switches: cmp.Or(l.Switches, 2),
+		StaleRestarts: cmp.Or(l.StaleRestarts, restarts),
+		Plan:          r.plan, Skip: fault.Class(s.Skip), Seed: s.Seed, Replay: replay, Known: s.Known,
+		Pairs: cmp.Or(l.Pairs, 200), Orders: cmp.Or(l.Orders, 50), Interleavings: cmp.Or(l.Interleavings, 200), Switches: cmp.Or(l.Switches, 2),
 	}, r.startServer(ctx)
 }
 
@@ -147,7 +153,7 @@ func (r *resolver) settings() error {
 	switch l := r.Limits; {
 	case slices.Contains(r.Invariants, nil) || slices.Contains(r.Masks, nil) || slices.Contains(r.CRDs, nil):
 		return errors.New("the scenario has a nil among its Invariants, Masks or CRDs")
-	case min(l.Pairs, l.Orders, l.Interleavings, l.Switches, l.Passes) < 0 || min(l.Quiet, l.Timeout, l.Failing) < 0:
+	case min(l.Pairs, l.Orders, l.Interleavings, l.Switches, l.StaleRestarts, l.Passes) < 0 || min(l.Quiet, l.Timeout, l.FailingFor) < 0:
 		return errors.New("no field of Limits may be negative: to leave out a kind of fault, use Scenario.Skip")
 	case fault.Class(r.Skip)&^fault.All != 0:
 		return fmt.Errorf("the set Scenario.Skip has bits that name no fault: %b", uint(r.Skip))

@@ -61,7 +61,7 @@ type Scenario struct {
 	// Outside returns the state of those fakes, which is then compared as JSON along with the objects.
 	Outside func() any
 
-	// Repeatable lists the kinds of children of which a fault may create extra copies.
+	// Repeatable lists the kinds of children of which a fault may create extra copies, or delete more.
 	Repeatable []client.Object
 	// Normalize edits a copy of each object before states are compared, to remove what may differ. Setting
 	// its Object to nil leaves it out.
@@ -79,7 +79,7 @@ type Scenario struct {
 	Skip Faults
 	// Limits bounds the search and each run.
 	Limits Limits
-	// Seed chooses which pairs, orders and interleavings run when there are more than Limits allows.
+	// Seed chooses which schedules run when there are more than Limits allows.
 	Seed uint64
 	// Replay, set to the token of a failure, runs that schedule alone. "clean" runs without faults.
 	Replay string
@@ -113,8 +113,11 @@ type Limits struct {
 	Timeout time.Duration
 	// Switches is how often one run lets a pass act in the middle of another. The default is 2.
 	Switches int
-	// Interleavings is how many runs there are at most for each number of switches. The default is 300.
+	// Interleavings is how many of those run at most, fewest switches first. The default is 200.
 	Interleavings int
-	// Failing is how long an object's passes may fail before its conditions must show it. The default is a minute.
-	Failing time.Duration
+	// StaleRestarts is how many of those run at most, apart from pairs. The default is 150 in a thorough scenario,
+	// and all in any other.
+	StaleRestarts int
+	// FailingFor is how long an object's passes may fail before its conditions must show it. The default is a minute.
+	FailingFor time.Duration
 }

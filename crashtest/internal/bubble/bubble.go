@@ -85,14 +85,17 @@ func (b *Bubble) AtServer(fn func()) {
 	fn()
 }
 
-// Pause waits for some milliseconds of real time, in which virtual time stands still, or until cut is ready.
-func (b *Bubble) Pause(milliseconds int, cut <-chan struct{}) {
+// Pause waits until cut is ready, or for about as long as [Bubble.AwaitIdle] would take. Virtual time stands still.
+// It reports whether the run has made progress meanwhile.
+func (b *Bubble) Pause(cut <-chan struct{}) (progress bool) {
+	beats := b.beats.Load()
 	// The first tick may be an old one.
-	for range milliseconds + 1 {
+	for range 2 + lastDump.Load()/largeDump {
 		select {
 		case <-b.ticks:
 		case <-cut:
-			return
+			return false
 		}
 	}
+	return b.beats.Load() != beats || b.atServer.Load() > 0
 }

@@ -3,8 +3,10 @@ package bubble
 import (
 	"bytes"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // synctest.Wait never returns while a goroutine waits for a sync.Mutex. A stack dump is the only other way to
@@ -22,12 +24,16 @@ const (
 )
 
 type goroutine struct {
-	bubble   string
-	activity activity
-	stack    []byte
+	bubble     string
+	activity   activity
+	stack      []byte
+	id, parent string
 }
 
 var buffers = sync.Pool{New: func() any { return &[]byte{} }}
+
+// lastDump is the size of the latest one, which says what the next will cost.
+var lastDump atomic.Int64
 
 // inspect calls visit for every other goroutine of the process, and returns the size of the dump.
 func inspect(visit func(goroutine)) int {
@@ -38,6 +44,7 @@ func inspect(visit func(goroutine)) int {
 		*buffer = make([]byte, max(4*size, 256<<10))
 		size = runtime.Stack(*buffer, true)
 	}
+	lastDump.Store(int64(size))
 	_, others, _ := bytes.Cut((*buffer)[:size], []byte("\n\n"))
 	for stack := range bytes.SplitSeq(others, []byte("\n\n")) {
 		visit(parse(stack))
@@ -98,17 +105,47 @@ func (b *Bubble) AwaitIdle() (contended bool) {
 		for range 8 {
 			runtime.Gosched()
 		}
-		var seen [outside + 1]bool
-		size := inspect(func(g goroutine) { seen[g.activity] = seen[g.activity] || g.bubble == id })
-		idle := !seen[running] && !seen[outside]
+		var (
+			seen      [outside + 1]bool
+			strangers []goroutine
+		)
+		size := inspect(func(g goroutine) {
+			if seen[g.activity] = seen[g.activity] || g.bubble == id; g.bubble == "" {
+				strangers = append(strangers, g.withFamily())
+			}
+		})
+		idle := !seen[running] && !seen[outside] && (looks >= maxDoubts || !mayHideMember(strangers))
 		// A goroutine of another test may hold a lock for an instant, so one look does not prove that wait.
 		if idle && (!seen[locked] || sawLock) {
 			return seen[locked]
 		}
 		if sawLock = idle; !idle && (looks >= 4 || size > largeDump) {
-			b.Pause(1+size/largeDump, nil)
+			b.Pause(nil)
 		}
 	}
+}
+
+// maxDoubts keeps a busy goroutine of another test from being waited for without end.
+const maxDoubts = 200
+
+// mayHideMember looks at the goroutines that a dump puts in no bubble. One of a bubble is shown so while it helps
+// the garbage collector, but then its parent is not among them.
+func mayHideMember(strangers []goroutine) bool {
+	return slices.ContainsFunc(strangers, func(g goroutine) bool {
+		return g.activity == running && g.parent != "" && !slices.ContainsFunc(strangers, func(other goroutine) bool { return other.id == g.parent })
+	})
+}
+
+// withFamily fills in id and parent. A goroutine in a system call is given no parent: it may stay there for good.
+func (g goroutine) withFamily() goroutine {
+	id, rest, _ := bytes.Cut(bytes.TrimPrefix(g.stack, []byte("goroutine ")), []byte(" "))
+	g.id = string(id)
+	if g.activity == running && !bytes.HasPrefix(rest, []byte("[syscall")) {
+		_, parent, _ := bytes.Cut(rest, []byte(" in goroutine "))
+		parent, _, _ = bytes.Cut(parent, []byte("\n"))
+		g.parent = string(parent)
+	}
+	return g
 }
 
 // largeDump takes about a millisecond to write.

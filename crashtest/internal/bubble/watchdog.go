@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -26,12 +27,19 @@ type Stuck struct {
 	Timeout time.Duration
 }
 
+// Subject is the same on every machine.
+func (s *Stuck) Subject() string {
+	function, _, _ := strings.Cut(s.Place, " (")
+	return [...]string{Spinning: "the code spins", Lock: "a lock in ", Outside: "a wait in ", Deadlock: "a deadlock"}[s.Cause] +
+		function[strings.LastIndex(function, "/")+1:]
+}
+
 func (s *Stuck) Error() string {
 	switch s.Cause {
 	case Lock:
 		return s.Place + " waits for a sync.Mutex that nothing will release. Virtual time stands still during that wait, so " +
 			"the holder must not sleep or wait for a timer. A crash ends a goroutine in its client call, so unlock with defer, " +
-			"and make the lock in Setup or New"
+			"and make the lock anew in Setup, New or Reset"
 	case Outside:
 		return s.Place + " waits for a channel, a goroutine or the network outside the run, which stops virtual time. " +
 			"Make channels (also that of a source.Channel) and start goroutines in Setup or Reset, and use in-memory fakes"

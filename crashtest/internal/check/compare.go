@@ -1,10 +1,8 @@
 package check
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,20 +12,11 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/timeline"
 )
 
-// Leeway says in what a run may rightly differ from the clean one.
-type Leeway struct {
-	// Generations is set if objects may have gone through more or fewer versions of their spec.
-	Generations bool
-	// Work is set if it may have had more or less to do.
-	Work bool
-	// Fields holds the subjects of those that differ even between clean runs.
-	Fields map[string]bool
-}
-
 const cleanRun, thisRun = "the clean run", "this run"
 
-// Excess finds what a run has done more often than the clean one. Deletes count only if deletes is set.
-func Excess(when string, clean, now *Checkpoint, leeway Leeway, deletes bool) (findings []*Finding) {
+// Excess finds what a run has done more often than the clean one. Deletes, and Jobs that run again under
+// their old name, count only in a thorough one.
+func Excess(when string, clean, now *Checkpoint, leeway Leeway, thorough bool) (findings []*Finding) {
 	if leeway.Work {
 		return nil
 	}
@@ -48,21 +37,24 @@ func Excess(when string, clean, now *Checkpoint, leeway Leeway, deletes bool) (f
 			add(Duplicated, kind.Kind, "%d of kind %s have been created (%s), against %d in the clean run", len(have), kind.Kind, strings.Join(have, ", "), want)
 		}
 	}
-	if !deletes {
+	if !thorough {
 		return findings
 	}
-	haves, wants := now.maskedDeletes(), clean.maskedDeletes()
-	for _, name := range slices.Sorted(maps.Keys(haves)) {
-		if have, want := haves[name], wants[name]; have > want {
-			add(Destructive, firstWord(name), "the operator has deleted %s %s, against %d in the clean run", name, timeline.Count(have, "time"), want)
+	beyond := func(problem Problem, verb string, haves, wants map[string]int) {
+		for _, name := range slices.Sorted(maps.Keys(haves)) {
+			if have, want := haves[name], wants[name]; have > want {
+				add(problem, firstWord(name), "the operator has %s %s %s, against %d in the clean run", verb, name, timeline.Count(have, "time"), want)
+			}
 		}
 	}
+	beyond(Destructive, "deleted", now.masked(now.deletes), clean.masked(clean.deletes))
+	beyond(Duplicated, "repeated the finished", now.masked(now.reruns), clean.masked(clean.reruns))
 	return findings
 }
 
-func (c *Checkpoint) maskedDeletes() map[string]int {
+func (c *Checkpoint) masked(byKey map[store.Key]int) map[string]int {
 	counts := map[string]int{}
-	for key, n := range c.deletes {
+	for key, n := range byKey {
 		counts[c.mask(key.String())] += n
 	}
 	return counts
@@ -70,15 +62,8 @@ func (c *Checkpoint) maskedDeletes() map[string]int {
 
 // Differences finds how a settled state departs from the clean run's.
 func Differences(when string, clean, now *Checkpoint, leeway Leeway) (findings []*Finding) {
-	if !now.SameState(clean) {
-		if changes := slices.DeleteFunc(snapshot.Diff(clean.state, now.state), leeway.allows); len(changes) > 0 {
-			f := withDiff(Diverged, when+", it differs in", changes, cleanRun, thisRun)
-			f.Detail += ": " + explain(telling(changes), changes[0], clean, now)
-			for _, c := range changes {
-				f.Unsteady = append(f.Unsteady, subjectOf(c))
-			}
-			findings = append(findings, f)
-		}
+	if changes := leeway.diff(clean, now); len(changes) > 0 {
+		findings = append(findings, diverged(when, changes, clean, now))
 	}
 	for _, name := range slices.Sorted(maps.Keys(clean.repeatable)) {
 		if !now.repeatable[name] && !leeway.Work {
@@ -88,15 +73,34 @@ func Differences(when string, clean, now *Checkpoint, leeway Leeway) (findings [
 	return findings
 }
 
-func (l Leeway) allows(c snapshot.Change) bool {
-	return l.Fields[subjectOf(c)] || l.Generations && onlyGenerations(c) || l.Work && strings.HasPrefix(c.Thing, effectPrefix)
+func diverged(when string, changes []snapshot.Change, clean, now *Checkpoint) *Finding {
+	f := withDiff(Diverged, "it differs in", changes, cleanRun, thisRun)
+	for _, c := range changes {
+		f.Unsteady = append(f.Unsteady, subjectOf(c))
+	}
+	c := telling(changes)
+	if onlyGenerations(c) {
+		if detour, found := firstDetour(clean, now); found {
+			f.Subject = subjectOf(detour) + " for a while"
+			f.Detail = fmt.Sprintf("%s on the way, which it does not in the clean run. So %s, %s", went(detour, c), when, f.Detail)
+			return f
+		}
+	}
+	name := nameOf(c, changes[0])
+	explained := fmt.Sprintf("%s is %s, against %s in the clean run", name, value(c.After), value(c.Before))
+	switch {
+	case isWhole(c) && c.Before == "":
+		f.Subject, explained = f.Subject+" extra", name+" exists, and does not in the clean run"
+	case isWhole(c) && c.After == "":
+		f.Subject, explained = f.Subject+" missing", name+" is missing"
+	}
+	f.Detail = fmt.Sprintf("%s, %s: %s", when, f.Detail, explained)
+	return f
 }
 
-// generation matches a field, a key in JSON text or a word, with the number after it.
-var generation = regexp.MustCompile(`(?i)generation\W{1,6}\d+`)
-
-func onlyGenerations(c snapshot.Change) bool {
-	return generation.ReplaceAllLiteralString(c.Path+":"+c.Before, "") == generation.ReplaceAllLiteralString(c.Path+":"+c.After, "")
+// Alike reports whether Differences would find none.
+func Alike(clean, now *Checkpoint, leeway Leeway) bool {
+	return (leeway.Work || maps.Equal(clean.repeatable, now.repeatable)) && len(leeway.diff(clean, now)) == 0
 }
 
 // OneMorePass finds what reconciling everything again did to a state that had settled.
@@ -144,102 +148,4 @@ func Looping(controller, request string, passes int, log []cluster.Change) *Find
 		f.Detail += fmt.Sprintf("; the last write was to %s: %s", last.Key, last.Summary())
 	}
 	return f
-}
-
-// withDiff ends lead with the name of the first field that differs.
-func withDiff(problem Problem, lead string, changes []snapshot.Change, before, after string) *Finding {
-	f := &Finding{Problem: problem, Detail: lead, Diff: snapshot.Format(changes, before, after)}
-	if len(changes) > 0 {
-		f.Subject = subjectOf(telling(changes))
-		f.Detail += " " + changes[0].Field()
-	}
-	if len(changes) > 1 {
-		f.Detail += fmt.Sprintf(" and %d more", len(changes)-1)
-	}
-	return f
-}
-
-// telling picks the change that says most: a generation only counts the others.
-func telling(changes []snapshot.Change) snapshot.Change {
-	return changes[max(slices.IndexFunc(changes, func(c snapshot.Change) bool { return !onlyGenerations(c) }), 0)]
-}
-
-var listIndex = regexp.MustCompile(`\[\d+\]`)
-
-func subjectOf(c snapshot.Change) string {
-	switch {
-	case strings.HasPrefix(c.Thing, effectPrefix):
-		return strings.TrimPrefix(strings.ReplaceAll(c.Thing, `"`, ""), "the ")
-	case strings.HasPrefix(c.Thing, "the "):
-		return strings.TrimSpace(c.Thing + " " + Gist(c.Path))
-	}
-	return strings.TrimSpace(firstWord(c.Thing) + " " + listIndex.ReplaceAllLiteralString(c.Path, "[]"))
-}
-
-func firstWord(s string) string {
-	word, _, _ := strings.Cut(s, " ")
-	return word
-}
-
-// nameOf calls a field "it" if the sentence has just named it.
-func nameOf(c, named snapshot.Change) string {
-	if c == named {
-		return "it"
-	}
-	return c.Field()
-}
-
-func value(json string) string { return cmp.Or(snapshot.Cut(json, 60), "absent") }
-
-func went(c, named snapshot.Change) string {
-	switch {
-	case c.Path == "" && c.Before == "":
-		return nameOf(c, named) + " appeared"
-	case c.Path == "" && c.After == "":
-		return nameOf(c, named) + " went away"
-	}
-	return fmt.Sprintf("%s went from %s to %s", nameOf(c, named), value(c.Before), value(c.After))
-}
-
-func explain(c, named snapshot.Change, clean, now *Checkpoint) string {
-	if onlyGenerations(c) {
-		if detour, found := firstDetour(clean, now); found {
-			return went(detour, named) + " on the way, which it does not in the clean run"
-		}
-	}
-	switch {
-	case c.Path == "" && c.Before == "":
-		return nameOf(c, named) + " exists, and does not in the clean run"
-	case c.Path == "" && c.After == "":
-		return nameOf(c, named) + " is missing"
-	}
-	return fmt.Sprintf("%s is %s, against %s in the clean run", nameOf(c, named), value(c.After), value(c.Before))
-}
-
-// firstDetour returns the first edit of a spec that the clean run does not make as often.
-func firstDetour(clean, now *Checkpoint) (snapshot.Change, bool) {
-	expected := map[snapshot.Change]int{}
-	for _, c := range specEdits(clean.log) {
-		expected[c]++
-	}
-	for _, c := range specEdits(now.log) {
-		if expected[c]--; expected[c] < 0 {
-			return c, true
-		}
-	}
-	return snapshot.Change{}, false
-}
-
-func specEdits(log []cluster.Change) (edits []snapshot.Change) {
-	for _, change := range log {
-		if change.Before == nil || change.After == nil || change.Before.GetGeneration() == change.After.GetGeneration() {
-			continue
-		}
-		for _, field := range change.Fields() {
-			if field.Thing = change.Key.String(); !strings.HasPrefix(field.Path, "metadata.") && !strings.HasPrefix(field.Path, "status.") {
-				edits = append(edits, field)
-			}
-		}
-	}
-	return edits
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -76,42 +77,75 @@ func stamps(o *store.Object) map[string]int64 {
 	return found
 }
 
-// UnstampedChild reports whether an object has an owner, and conditions that name no generation.
+// UnstampedChild reports whether an object has an owner, and conditions that name no generation. A Job's never
+// do, and what they say holds for good.
 func UnstampedChild(o *store.Object) bool {
-	return o != nil && len(cluster.Conditions(o)) > 0 && o.GetGeneration() > 0 && len(stamps(o)) == 0 && len(o.GetOwnerReferences()) > 0
+	return o != nil && o.Key.GroupKind != jobs &&
+		len(cluster.Conditions(o)) > 0 && o.GetGeneration() > 0 && len(stamps(o)) == 0 && len(o.GetOwnerReferences()) > 0
 }
 
 // ValidConditions returns an error if a change writes bad conditions to a custom resource. They must be valid
-// metav1.Conditions if its Go type says so, or if it has none and assumeStandard is set. Any other type needs
-// only a name of its own and a status.
-func ValidConditions(scheme *runtime.Scheme, change cluster.Change, assumeStandard bool) error {
+// metav1.Conditions if its Go type says so. Any other type needs only a name of its own and a status. A strict
+// check takes a kind with no Go type to have the former, and also counts what was wrong before the change.
+func ValidConditions(scheme *runtime.Scheme, change cluster.Change, strict bool) error {
 	o := change.After
-	list := cluster.Conditions(o)
-	if len(list) == 0 || reflect.DeepEqual(list, cluster.Conditions(change.Before)) || memory.BuiltIn(o.GroupVersionKind()) {
+	list, before := cluster.Conditions(o), cluster.Conditions(change.Before)
+	if len(list) == 0 || reflect.DeepEqual(list, before) || memory.BuiltIn(o.GroupVersionKind()) {
 		return nil
 	}
-	standard := assumeStandard
+	standard := strict
 	if t := conditionType(scheme.AllKnownTypes()[o.GroupVersionKind()]); t != nil {
 		standard = t == reflect.TypeFor[metav1.Condition]()
 	}
-	conditions := make([]metav1.Condition, len(list))
+	flaws := flawsOf(list, standard)
+	if len(flaws) > 0 && !strict {
+		inherited := flawsOf(before, standard)
+		flaws = slices.DeleteFunc(flaws, func(f flaw) bool { return slices.ContainsFunc(inherited, f.same) })
+	}
+	var errs field.ErrorList
+	for _, f := range flaws {
+		errs = append(errs, f.err)
+	}
+	if len(errs) > 0 {
+		return fmt.Errorf("%s has invalid conditions: %w", o.Key, errs.ToAggregate())
+	}
+	return nil
+}
+
+// flaw is what is wrong with the condition of some type.
+type flaw struct {
+	of  string
+	err *field.Error
+}
+
+func (f flaw) same(other flaw) bool {
+	return f.of == other.of && listIndex.ReplaceAllLiteralString(f.err.Error(), "") == listIndex.ReplaceAllLiteralString(other.err.Error(), "")
+}
+
+func flawsOf(list []map[string]any, standard bool) (flaws []flaw) {
+	path, conditions := field.NewPath("status", "conditions"), make([]metav1.Condition, len(list))
+	var errs field.ErrorList
 	for i, content := range list {
 		if !standard {
 			content = map[string]any{"type": content["type"], "status": content["status"]}
 		}
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, &conditions[i]); err != nil {
-			return fmt.Errorf("%s has a malformed condition: %w", o.Key, err)
+			errs = append(errs, field.Invalid(path.Index(i), content["type"], "malformed condition: "+err.Error()))
 		}
 	}
-	path := field.NewPath("status", "conditions")
 	validate := validateOwnType
 	if standard {
 		validate = validation.ValidateConditions
 	}
-	if err := validate(conditions, path).ToAggregate(); err != nil {
-		return fmt.Errorf("%s has invalid conditions: %w", o.Key, err)
+	errs = append(errs, validate(conditions, path)...)
+	for i, c := range conditions {
+		for _, err := range errs {
+			if strings.HasPrefix(err.Field, path.Index(i).String()) {
+				flaws = append(flaws, flaw{c.Type, err})
+			}
+		}
 	}
-	return nil
+	return flaws
 }
 
 func validateOwnType(conditions []metav1.Condition, path *field.Path) (errs field.ErrorList) {

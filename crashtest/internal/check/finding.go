@@ -56,19 +56,26 @@ func Broken(err error) *Finding {
 // ephemeral matches what differs between two stacks of one panic: goroutine numbers, arguments and offsets.
 var ephemeral = regexp.MustCompile(`(?m)^goroutine .*\n|\([^()]*0x[^()]*\)$| \+0x[0-9a-f]+$| in goroutine \d+$`)
 
+// ownFrames matches the frames between a panic and the place where crashtest called the code.
+var ownFrames = regexp.MustCompile(`(?s)\npanic\(.*?\n.*?\n(.+?\n)[^\n\t]*/crashtest/internal/run\.`)
+
 // Panic returns the finding for a panic in the named call, which is one of owner's.
 func Panic(owner, name string, value any, stack []byte) *Finding {
+	if m := ownFrames.FindSubmatch(stack); m != nil {
+		stack = m[1]
+	}
 	return Findingf(Panicked, owner+": "+Gist(fmt.Sprint(value)), "%s panicked: %v\n\n%s", name, value, ephemeral.ReplaceAll(stack, nil))
 }
 
 // ID tells findings apart.
 func (f *Finding) ID() string { return string(f.Problem) + ": " + f.Subject }
 
-// particular matches what differs between two cases of one error: quoted text, lists, names of objects, numbers.
-var particular = regexp.MustCompile(`"[^"]*"|\[[^\]]*\d[^\]]*\]|\{.*\}|[\w.<>-]+/[\w.<>/-]+|[\w-]*\d[\w.:+-]*`)
+// particular matches what differs between two cases of one error: quoted text, lists, names of objects, numbers,
+// and names that end in five consonants, as a generated one without a digit does.
+var particular = regexp.MustCompile(`"[^"]*"|\[[^\]]*\d[^\]]*\]|\{.*\}|[\w.<>-]+/[\w.<>/-]+|[\w-]*(\d[\w.:+-]*|[b-df-hj-np-tv-xz]{5}\b[\w.:+-]*)`)
 
 // Gist makes a subject of a message.
 func Gist(message string) string {
 	line, _, _ := strings.Cut(message, "\n")
-	return snapshot.Cut(particular.ReplaceAllLiteralString(line, "*"), 120)
+	return snapshot.Cut(particular.ReplaceAllLiteralString(snapshot.MaskIDs(line, "0"), "*"), 120)
 }

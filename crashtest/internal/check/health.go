@@ -2,7 +2,6 @@ package check
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -26,12 +25,18 @@ type Health struct {
 	foreign map[store.Key]bool
 }
 
+// minHidden is more passes than a pair of faults can fail. After a long failure, their backoff alone is minutes.
+const minHidden = 3
+
 type request struct {
 	// object is the first of the request's name that a pass has asked for.
 	object store.Key
-	// fine is the object after the last pass that did not fail, and since when the first after it ended.
-	fine  *store.Object
-	since time.Time
+	// usual holds its conditions from the times when it read as healthy and no pass had failed.
+	usual  usual
+	failed bool
+	// hidden counts the passes in a row that have failed and left it healthy, and since is when the first ended.
+	hidden int
+	since  time.Time
 	// terminal is the error of the last pass, if it is not retried.
 	terminal error
 }
@@ -49,7 +54,7 @@ func (h *Health) Read(pass string, name types.NamespacedName, key store.Key) boo
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.requests[pass] == nil {
-		h.requests[pass] = &request{object: key}
+		h.requests[pass] = &request{object: key, usual: usual{}.with(h.cluster.Get(key))}
 	}
 	return h.requests[pass].object == key
 }
@@ -73,23 +78,29 @@ func (h *Health) PassEnded(pass string, err error, terminal bool, excused func(s
 	if r == nil {
 		return nil
 	}
-	r.terminal = nil
+	r.failed, r.terminal = err != nil, nil
+	var shown string
 	switch {
 	case err == nil:
-		r.fine, r.since = h.cluster.Get(r.object), time.Time{}
+		r.usual = r.usual.with(h.cluster.Get(r.object))
 	case excused(r.object):
-		r.since = time.Time{}
 	case terminal:
 		r.terminal = err
-	case r.since.IsZero():
-		r.since = time.Now()
-	case time.Since(r.since) >= h.patience:
-		if shown := h.readsAsHealthy(r); shown != "" {
-			return Findingf(HiddenFailure, r.object.Kind, "%s has failed for %v, yet %s of %s is still True. The last error: %v",
-				pass, time.Since(r.since).Round(time.Second), shown, r.object, err)
-		}
+	default:
+		shown = h.readsAsHealthy(r)
 	}
-	return nil
+	if shown == "" {
+		r.hidden = 0
+		return nil
+	}
+	if r.hidden++; r.hidden == 1 {
+		r.since = time.Now()
+	}
+	if r.hidden < minHidden || time.Since(r.since) < h.patience {
+		return nil
+	}
+	return Findingf(HiddenFailure, r.object.Kind, "%s has failed for %v, yet %s of %s is still True. The last error: %v",
+		pass, time.Since(r.since).Round(time.Second), shown, r.object, err)
 }
 
 // Settled returns a finding for each pass that has failed for good in silence.
@@ -107,55 +118,25 @@ func (h *Health) Settled() (findings []*Finding) {
 	return findings
 }
 
-// abnormal matches the types of conditions that tell of trouble when True.
-var abnormal = regexp.MustCompile(`Degraded|Stalled|Fail|Error|Reconciling|Retry|Blocked|Invalid|^Not|^Un`)
+// Troubled reports whether the last pass of some request has failed, or its object says that it is not healthy.
+func (h *Health) Troubled() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, r := range h.requests {
+		o := h.cluster.Get(r.object)
+		if r.failed || len(cluster.Conditions(o)) > 0 && trueSummary(o) == "" {
+			return true
+		}
+	}
+	return false
+}
 
 // readsAsHealthy returns the type of the condition that says so, or "".
 func (h *Health) readsAsHealthy(r *request) string {
 	o := h.cluster.Get(r.object)
-	now, before := cluster.Conditions(o), cluster.Conditions(r.fine)
-	summary := summaryOf(now)
-	if summary == "" || ConditionState(o, summary) != True || h.foreign[r.object] || memory.BuiltIn(o.GroupVersionKind()) {
+	summary := trueSummary(o)
+	if summary == "" || h.foreign[r.object] || memory.BuiltIn(o.GroupVersionKind()) || slices.ContainsFunc(cluster.Conditions(o), r.usual.departs) {
 		return ""
 	}
-	for _, c := range now {
-		name, _ := c["type"].(string)
-		was, isTrue := statusOf(before, name), c["status"] == True
-		var shows bool
-		if abnormal.MatchString(name) {
-			shows = isTrue
-		} else {
-			// One that was not True before the failure either, such as Paused, says nothing about it.
-			shows = c["status"] != was && (!isTrue || name == "Progressing" && was != "")
-		}
-		if shows {
-			return ""
-		}
-	}
 	return summary
-}
-
-// summaryOf returns the type that readers go by, or "".
-func summaryOf(conditions []map[string]any) string {
-	for _, name := range []string{"Ready", "Available", "Healthy"} {
-		if statusOf(conditions, name) != "" {
-			return name
-		}
-	}
-	for _, c := range conditions {
-		if name, _ := c["type"].(string); c["status"] == True && !abnormal.MatchString(name) && name != "Progressing" && name != "Paused" {
-			return name
-		}
-	}
-	return ""
-}
-
-func statusOf(conditions []map[string]any, name string) string {
-	for _, c := range conditions {
-		if c["type"] == name {
-			status, _ := c["status"].(string)
-			return status
-		}
-	}
-	return ""
 }

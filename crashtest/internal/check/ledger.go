@@ -28,6 +28,8 @@ type work struct {
 	children map[schema.GroupKind][]string
 	// deletes counts its deletes of objects that were still wanted. A generated name stands as its prefix.
 	deletes map[store.Key]int
+	// reruns counts the Jobs that it has made again under the name of one that had succeeded.
+	reruns map[store.Key]int
 	// keys has an entry for each time that a side effect which is not repeatable counted.
 	keys       map[string][]string
 	repeatable map[string]bool
@@ -36,7 +38,8 @@ type work struct {
 // NewLedger returns an empty one.
 func NewLedger(c *cluster.Cluster, harmless map[schema.GroupKind]bool) *Ledger {
 	return &Ledger{cluster: c, harmless: harmless, work: work{
-		children: map[schema.GroupKind][]string{}, deletes: map[store.Key]int{}, keys: map[string][]string{}, repeatable: map[string]bool{},
+		children: map[schema.GroupKind][]string{}, deletes: map[store.Key]int{}, reruns: map[store.Key]int{},
+		keys: map[string][]string{}, repeatable: map[string]bool{},
 	}}
 }
 
@@ -76,6 +79,9 @@ func (l *Ledger) Wrote(request store.Request, change cluster.Change) {
 		if !l.cluster.Orphaned(change.After) && !slices.Contains(l.work.children[key.GroupKind], name) {
 			l.work.children[key.GroupKind] = append(l.work.children[key.GroupKind], name)
 		}
+		if key.GroupKind == jobs && !l.cluster.Orphaned(change.After) && l.succeededBefore(change) {
+			l.work.reruns[key]++
+		}
 	case request.Verb != store.Delete && request.Subresource != "eviction":
 	case !change.Before.Deleting() && !l.cluster.OwnersEnding(change.Before):
 		if prefix := change.Before.GetGenerateName(); prefix != "" {
@@ -85,8 +91,19 @@ func (l *Ledger) Wrote(request store.Request, change cluster.Change) {
 	}
 }
 
+var jobs = schema.GroupKind{Group: "batch", Kind: "Job"}
+
+func (l *Ledger) succeededBefore(creation cluster.Change) bool {
+	for _, change := range slices.Backward(l.cluster.Log()) {
+		if change.Key == creation.Key && change.After == nil {
+			return statusOf(cluster.Conditions(change.Before), "Complete") == True
+		}
+	}
+	return false
+}
+
 func (l *Ledger) copy() work {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return work{maps.Clone(l.work.children), maps.Clone(l.work.deletes), maps.Clone(l.work.keys), maps.Clone(l.work.repeatable)}
+	return work{maps.Clone(l.work.children), maps.Clone(l.work.deletes), maps.Clone(l.work.reruns), maps.Clone(l.work.keys), maps.Clone(l.work.repeatable)}
 }

@@ -14,7 +14,7 @@ import (
 // cluster. One that the run never held is taken to exist outside the scenario.
 func (c *Cluster) ownerGone(dependent *store.Object, ref metav1.OwnerReference) bool {
 	key, known := c.uids[ref.UID]
-	return known && (c.byUID(ref.UID) == nil || key.Namespace != "" && key.Namespace != dependent.Key.Namespace)
+	return known && (c.byUID(ref.UID) == nil || key.Namespace != "" && dependent.Key.Namespace != "" && key.Namespace != dependent.Key.Namespace)
 }
 
 // unresolvable reports whether a cluster-scoped object names a namespaced owner. The collector cannot look that

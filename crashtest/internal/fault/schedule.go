@@ -50,6 +50,23 @@ const (
 	All      = LastingErrors<<1 - 1
 )
 
+// String lists the set in words.
+func (c Class) String() string {
+	var names []string
+	for i, name := range []string{
+		"crashes", "failed writes", "lost replies", "stale reads", "stale restarts", "orders", "pairs",
+		"interleavings", "step timing", "long outages", "lasting errors",
+	} {
+		if c&(1<<i) != 0 {
+			names = append(names, name)
+		}
+	}
+	if names == nil {
+		return "none"
+	}
+	return strings.Join(names, ", ")
+}
+
 // Class returns 0 for a kind that does not exist.
 func (k Kind) Class() Class {
 	switch k {

@@ -2,6 +2,7 @@ package fault
 
 import (
 	"slices"
+	"time"
 
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
@@ -18,7 +19,12 @@ type Pass struct {
 	Inside bool
 	// ReadyAfter is how many passes had begun when it became ready, and Cause the change that woke it, if one did.
 	ReadyAfter, Cause int
+	// Began is the virtual time. Asked is when it asked for the requeue that woke it, if one did.
+	Began, Asked time.Time
 }
+
+// Directly is the Cause of a pass that a source or the collector asked for, at some time in the pass before.
+const Directly = -1
 
 type pass struct {
 	Pass
@@ -86,7 +92,8 @@ func (t *Trace) NextSwitches() (schedules []Schedule) {
 		}
 		for _, other := range t.rivals(i) {
 			for c := first; c < len(held.calls); c++ {
-				ready := other.ReadyAfter <= i || other.Cause > 0 && other.Cause <= held.calls[c].changes
+				ready := other.ReadyAfter <= i || other.Cause > 0 && other.Cause <= held.calls[c].changes ||
+					other.Cause == Directly && other.ReadyAfter == i+1 || t.canAwait(i, other)
 				if ready && held.matters(c, other) {
 					schedules = append(schedules, t.schedule.With(Fault{Kind: Switch, At: i + 1, N: c + 1, Of: other.Item}))
 				}
@@ -94,6 +101,19 @@ func (t *Trace) NextSwitches() (schedules []Schedule) {
 		}
 	}
 	return schedules
+}
+
+// MaxHold is how long a call may be held for a stand-in's requeue.
+const MaxHold = time.Minute
+
+// canAwait reports whether the pass at an index is its item's last before a stand-in's requeue, and close to it.
+func (t *Trace) canAwait(index int, standIn *pass) bool {
+	held := t.passes[index]
+	if standIn.UnderTest || standIn.Asked.IsZero() || standIn.Asked.After(held.Began) || standIn.Began.Sub(held.Began) > MaxHold {
+		return false
+	}
+	next := slices.IndexFunc(t.passes[index+1:], func(p *pass) bool { return p == standIn || p.Item == held.Item })
+	return t.passes[index+1+next] == standIn
 }
 
 // rivals returns the next pass of each item that could run beside the pass at an index.

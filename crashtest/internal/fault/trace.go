@@ -170,8 +170,11 @@ func (t *Trace) Choose(controllers []int) (index int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.choices = append(t.choices, choice{options: len(controllers)})
-	if f := t.strike(len(t.choices), OtherOrder); f.N < len(controllers) {
-		index = f.N
+	for i, f := range t.schedule {
+		if f.Kind == OtherOrder && f.At == len(t.choices) && f.N < len(controllers) {
+			t.markStruck(i)
+			index = f.N
+		}
 	}
 	chosen := controllers[index]
 	if other := slices.IndexFunc(controllers, func(c int) bool { return c != chosen }); chosen > 0 && other >= 0 {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -128,10 +130,9 @@ func (i *informer) AddEventHandler(handler toolscache.ResourceEventHandler) (too
 	if handler == nil {
 		return nil, errors.New("crashtest: AddEventHandler was given a nil handler")
 	}
-	t := reflect.Indirect(reflect.ValueOf(handler)).Type()
 	r := &registration{informer: i, subscription: &informers.Subscription{
 		Kind:   i.gvk.GroupKind(),
-		Wakes:  t.PkgPath() == controllerRuntime+"internal/source",
+		Wakes:  calledBySource(),
 		Handle: func(change cluster.Change) error { return i.announce(handler, change) },
 	}}
 	i.cache.mu.Lock()
@@ -139,6 +140,15 @@ func (i *informer) AddEventHandler(handler toolscache.ResourceEventHandler) (too
 	i.cache.mu.Unlock()
 	i.cache.manager.Host.Subscribe(r.subscription)
 	return r, nil
+}
+
+// calledBySource tells a controller's watch from other handlers, whatever wraps the cache or the handler.
+func calledBySource() bool {
+	var callers [16]uintptr
+	return slices.ContainsFunc(callers[:runtime.Callers(3, callers[:])], func(pc uintptr) bool {
+		name, _ := strings.CutPrefix(runtime.FuncForPC(pc-1).Name(), controllerRuntime)
+		return strings.HasPrefix(name, "internal/source.") || strings.HasPrefix(name, "source.")
+	})
 }
 
 func (i *informer) AddEventHandlerWithResyncPeriod(handler toolscache.ResourceEventHandler, period time.Duration) (toolscache.ResourceEventHandlerRegistration, error) {

@@ -120,7 +120,7 @@ func TestACallerMayChangeItsRequestAndItsError(t *testing.T) {
 			t.Fatalf("got %s, want %s", got, want)
 		}
 		clear(r.Body)
-		err.(apierrors.APIStatus).Status().Details.Name = "changed" //nolint:errorlint // It is not wrapped.
+		err.(apierrors.APIStatus).Status().Details.Name = "changed"
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"runtime"
-	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -81,24 +80,4 @@ func (c *caller) enter(ctx context.Context, access fault.Access, label func() st
 		}
 	}
 	return t, c.alive()
-}
-
-// switchTo holds a pass in its call, and runs the pass of another item.
-func (r *run) switchTo(held *scheduler.Task, item string) {
-	held.Exclude()
-	if r.operator.Load().hasBackground() {
-		// A source's goroutine may be about to add a request.
-		held.Yield(nil)
-	}
-	r.announce(held)
-	ready := r.scheduler.Ready()
-	i := slices.IndexFunc(ready, func(it *scheduler.Item) bool { return it.Token() == item })
-	if i < 0 {
-		r.verdict.cancel()
-		return
-	}
-	r.timeline.Faultf("SWITCH: %s runs between two calls of %s", ready[i], held.Name)
-	if t := r.begin(ready[i], true); t != nil {
-		held.Yield(t)
-	}
 }

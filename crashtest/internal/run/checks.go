@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/crashtest/internal/check"
@@ -24,10 +25,12 @@ type View struct {
 	Cluster *cluster.Cluster
 	// Written is nil if the check follows no write.
 	Written *cluster.Change
-	Settled bool
+	// Overtaken holds the kinds that others have changed during the pass that made the write.
+	Overtaken []schema.GroupKind
+	Settled   bool
 }
 
-func (r *run) checkInvariants(written *cluster.Change, settled bool) {
+func (r *run) checkInvariants(view View) {
 	if len(r.Invariants) == 0 {
 		return
 	}
@@ -37,14 +40,19 @@ func (r *run) checkInvariants(written *cluster.Change, settled bool) {
 			r.mustReturn("an invariant", scheduler.Outcome{Panic: value, Stack: debug.Stack()})
 		}
 	}()
-	view := &View{Reader: r.truth, Cluster: r.cluster, Written: written, Settled: settled}
+	view.Reader, view.Cluster = r.truth, r.cluster
 	for _, invariant := range r.Invariants {
-		r.verdict.report(check.Broken(invariant(view)))
+		r.verdict.report(check.Broken(invariant(&view)))
 	}
 }
 
-func (r *run) checkChange(change *cluster.Change, byOperator bool) {
-	r.checkInvariants(change, false)
+func (r *run) checkChange(change *cluster.Change, by *scheduler.Task, byOperator bool) {
+	for _, pass := range r.scheduler.Passes() {
+		if pass != by {
+			r.overtaken[pass] = append(r.overtaken[pass], change.Key.GroupKind)
+		}
+	}
+	r.checkInvariants(View{Written: change, Overtaken: r.overtaken[by]})
 	if r.Thorough && byOperator {
 		r.verdict.report(check.Broken(check.StampsWithinGeneration(*change)), check.Broken(check.ValidConditions(r.Kinds.Scheme, *change, false)))
 	}
@@ -73,7 +81,11 @@ func (r *run) leeway() check.Leeway {
 	if !r.trace.AllStruck() {
 		classes = 0
 	}
-	return check.Leeway{Fields: r.Baseline.fields, Generations: classes&fault.Thorough != 0, Work: classes&fault.StepTiming != 0}
+	leeway := check.Leeway{Fields: r.Baseline.fields, Generations: classes&fault.Thorough != 0, Work: classes&fault.StepTiming != 0}
+	if spare := r.spare.Load(); spare != nil {
+		leeway.Spare = *spare
+	}
+	return leeway
 }
 
 // matchesClean reports whether the clean run had a state before the next step, and this is it.
@@ -82,11 +94,12 @@ func (r *run) matchesClean(now *check.Checkpoint) bool {
 		return false
 	}
 	clean := r.Baseline.checkpoints[r.script.upcoming()]
-	return clean != nil && len(check.Differences("", clean, now, r.leeway())) == 0
+	return clean != nil && check.Alike(clean, now, r.leeway())
 }
 
 // checkSettled looks for causes before symptoms: a duplicate or a lost wake-up also makes the state differ.
 func (r *run) checkSettled(nextStep int) {
+	defer r.script.hold()()
 	when := "at the end"
 	if nextStep < len(r.Steps) {
 		when = "before " + r.stepName(nextStep)
@@ -103,18 +116,22 @@ func (r *run) checkSettled(nextStep int) {
 	}
 	now = r.checkWakeUps(when, now)
 	r.writing.Lock()
-	r.checkInvariants(nil, true)
+	r.checkInvariants(View{Settled: true})
 	r.writing.Unlock()
 	if r.Thorough {
 		r.verdict.report(r.health.Settled()...)
 	}
-	if r.Baseline != nil {
-		r.verdict.report(check.Differences(when, r.Baseline.checkpoints[nextStep], now, r.leeway())...)
-	} else {
-		r.left.checkpoints[nextStep] = now
+	switch {
+	case r.Baseline == nil:
+		r.left.checkpoints[nextStep], r.left.troubled[nextStep] = now, r.health.Troubled()
 		for _, o := range r.cluster.All() {
 			r.noteUnstamped(o)
 		}
+	case r.leeway().Work && r.Baseline.troubled[nextStep]:
+		// An operator that cannot reach a spec keeps what it had done for the one before, which an early step cuts short.
+		r.verdict.notef("after an early step, the state %s was not compared, since the clean run is not healthy there", when)
+	default:
+		r.verdict.report(check.Differences(when, r.Baseline.checkpoints[nextStep], now, r.leeway())...)
 	}
 	r.verdict.exitIfEnded()
 }

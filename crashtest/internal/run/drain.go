@@ -44,6 +44,11 @@ func (r *run) drain() {
 		if r.scheduler.Wait(); !slices.Contains(r.scheduler.Ready(), it) {
 			continue
 		}
+		if asleep, _ := r.scheduler.Oldest(); r.Wary && asleep != nil {
+			r.overlaps = true
+			r.verdict.cancel()
+			continue
+		}
 		if t := r.begin(it, false); t != nil && r.Token.Serial && !r.Thorough {
 			r.finish(t)
 		} else {
@@ -67,10 +72,13 @@ func (r *run) announce(held *scheduler.Task) (delivered bool) {
 	operator := r.operator.Load()
 	operator.cache.CatchUp(time.Now())
 	r.script.postpone(operator.cache.TakeLostTime())
-	if r.cluster.NewGarbage() {
+	garbage := r.cluster.NewGarbage()
+	if garbage {
 		r.collector.Add(reconcile.Request{})
 	}
-	r.scheduler.Flush(0)
+	if r.scheduler.Flush(fault.Directly) && !garbage && r.Baseline == nil {
+		r.left.sourced = true
+	}
 	for _, p := range [...]*process{operator, r.standIns} {
 		if t := p.deliver(); t != nil {
 			r.await(held, t)
@@ -137,6 +145,7 @@ func (r *run) begin(it *scheduler.Item, inside bool) *scheduler.Task {
 		r.trace.Begin(fault.Pass{
 			Item: it.Token(), Controller: controller.Number, Concurrent: controller.Workers > 1,
 			UnderTest: it.Process() != r.standIns.Process, Inside: inside, ReadyAfter: history.ReadyAfter, Cause: history.Cause,
+			Began: time.Now(), Asked: history.Asked,
 		})
 	}
 	r.timeline.Begin(it.String(), " runs")

@@ -53,7 +53,7 @@ func SideEffect(ctx context.Context, e Effect, do func() error) error {
 			defer r.writing.Unlock()
 			r.timeline.Effectf(t.Name, "%s", e)
 			r.ledger.Effect(e.Name, e.Key, e.Repeatable)
-			r.checkInvariants(nil, false)
+			r.checkInvariants(View{})
 			return true, nil
 		},
 	})

@@ -25,8 +25,8 @@ func (h host) NewQueue(o scheduler.QueueOptions) *scheduler.Queue {
 	p := h.process
 	p.mu.Lock()
 	o.Number = len(p.run.Controllers) + len(p.added) + 1
-	if slices.Contains(p.added, o.Name) || slices.ContainsFunc(p.run.Controllers, func(c Controller) bool { return c.Name == o.Name }) {
-		o.Name = fmt.Sprintf("%s-%d", o.Name, o.Number)
+	for name, n := o.Name, 2; slices.Contains(p.added, o.Name) || slices.ContainsFunc(p.run.Controllers, func(c Controller) bool { return c.Name == o.Name }); n++ {
+		o.Name = fmt.Sprintf("%s-%d", name, n)
 	}
 	p.added = append(p.added, o.Name)
 	p.mu.Unlock()

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// minLastingErrors is how long errors last, unless Limits.Failing needs more.
+	// minLastingErrors is how long errors last, unless Limits.FailingFor needs more.
 	minLastingErrors = 5 * time.Minute
 	// minBehind keeps a long lag longer than a short one, even where nothing else moves.
 	minBehind = 30 * time.Second
@@ -95,6 +95,11 @@ func (r *run) endLongFault(quietSince time.Time) bool {
 	if end, active := r.longFaultEnd(quietSince); !active || end.After(time.Now()) {
 		return false
 	}
+	r.recoverFromLongFault()
+	return true
+}
+
+func (r *run) recoverFromLongFault() {
 	kind, _, since := r.long.get()
 	r.long.begin("", target{})
 	r.operator.Load().cache.EndLongLags()
@@ -104,5 +109,4 @@ func (r *run) endLongFault(quietSince time.Time) bool {
 	// The operator is back at work once it has retried what failed.
 	r.scheduler.Changed()
 	r.script.postpone(later(time.Now(), r.lastFirstRetry()).Sub(since))
-	return true
 }

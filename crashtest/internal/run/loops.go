@@ -11,6 +11,9 @@ import (
 // faultedLaps is how many passes of a hot loop faults strike. The rest would repeat the same runs.
 const faultedLaps = 3
 
+// lapsBehind is how many passes of a loop a long lag lasts for.
+const lapsBehind = 20
+
 // loops follows the passes of a run, to know where a hot loop began and which controllers ran at all.
 type loops struct {
 	mu    sync.Mutex
@@ -25,6 +28,11 @@ func newLoops() *loops {
 // breakLoop reports a hot loop that the next pass of an item would be part of. It silences the item until the
 // next step, so that the rest of the run can still be checked.
 func (r *run) breakLoop(it *scheduler.Item, history scheduler.History) (broken bool) {
+	// An operator that cannot see that an owner is gone makes its child as often as the collector removes it. Only
+	// the end of the lag stops that.
+	if history.Burst > min(lapsBehind, r.Passes/2) && r.long.is(fault.Behind) {
+		r.recoverFromLongFault()
+	}
 	// A loop through ever new objects never trips the limit for one.
 	if budget := float64(r.Passes) * float64(len(r.Objects)+10); float64(history.Unpaused) > budget {
 		r.verdict.fail(check.Findingf(check.HotLoop, "ever more work", "%.0f passes ran without a pause (see Limits.Passes)", budget))

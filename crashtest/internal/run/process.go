@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"time"
@@ -69,11 +70,14 @@ func (p *process) start() {
 			p.boot("New of "+c.Name, "building the controller "+c.Name, func() error { return p.wire(i+1, c) })
 		}
 	}
-	if p.manager == nil {
-		return
+	if p.manager != nil {
+		if p.boot("Scenario.Setup", "Scenario.Setup", func() error { return p.run.Setup(p.manager.Interface()) }); !p.Dead() {
+			p.manager.Begin(apiclient.ContextOf(p.manager.Client))
+			p.run.scheduler.Wait()
+		}
 	}
-	if p.boot("Scenario.Setup", "Scenario.Setup", func() error { return p.run.Setup(p.manager.Interface()) }); !p.Dead() {
-		p.manager.Begin(apiclient.ContextOf(p.manager.Client))
+	// What its first lists wake goes before the garbage collector.
+	if p.deliver() != nil {
 		p.run.scheduler.Wait()
 	}
 }
@@ -87,6 +91,9 @@ func (p *process) boot(name, doing string, fn func() error) {
 	struck := r.trace.LastStruck()
 	r.finish(p.Go(name, scheduler.Call, func(*scheduler.Task) error { return fn() }, func(o scheduler.Outcome) {
 		switch {
+		case r.Setup != nil && r.Baseline != nil && r.trace.LastStruck() == (fault.Position{}) && (o.Err != nil || o.Panic != nil):
+			r.verdict.abort(fmt.Errorf("%s worked in the first run, but not in a later one: %v. It is called many times in one program, "+
+				"so do in an init function what must happen once, such as registering metrics", name, cmp.Or(o.Panic, any(o.Err))))
 		case !r.mustReturn(name, o) || o.Err == nil:
 		case p.underTest && (r.trace.LastStruck() != struck || r.long.active()):
 			// A program that a fault keeps from starting is started again.
@@ -133,6 +140,9 @@ func (r *run) restart() {
 	r.timeline.Remarkf("the operator starts again")
 	if cause.Kind == fault.StaleRestart {
 		missed := p.cache.StartBehind(schema.ParseGroupKind(cause.Of), cause.N, fault.MaxStalePasses)
+		if missed < cause.N {
+			r.verdict.cancel()
+		}
 		r.timeline.Faultf("STALE: its cache of %s is behind by %s", cause.Of, timeline.Count(missed, "change"))
 	}
 	p.start()

@@ -83,7 +83,7 @@ func (q *quiet) look() bool {
 	if before != nil && before.SameState(q.last) {
 		return false
 	}
-	q.likeClean = r.operator.Load().hasBackground() && r.matchesClean(q.last)
+	q.likeClean = r.Thorough && r.matchesClean(q.last)
 	if before != nil && !r.long.active() {
 		if q.changes++; q.changes > r.Passes {
 			r.verdict.fail(check.NeverSettles(q.changes-1, before, q.last))
@@ -93,11 +93,12 @@ func (q *quiet) look() bool {
 	return true
 }
 
-// longEnough reports whether a system with runnables need not be watched for all of Limits.Quiet. A run that has
-// reached the clean run's state has nothing to wait for, once each requeue has had a turn.
+// longEnough reports whether a thorough run need not be watched for all of Limits.Quiet. The clean run has been,
+// so one that has reached its state has nothing to wait for, once each requeue has had its turns.
 func (q *quiet) longEnough() bool {
 	r := q.run
-	if !r.operator.Load().hasBackground() {
+	pending := r.scheduler.Pending()
+	if !r.Thorough || len(pending) == 0 && !r.operator.Load().hasBackground() {
 		return false
 	}
 	r.left.Lingered = true
@@ -107,7 +108,13 @@ func (q *quiet) longEnough() bool {
 	case q.wakes >= maxIdleWakes:
 		r.verdict.notef("runnables or sources acted %d times and changed nothing, so the wait for Limits.Quiet was cut off", maxIdleWakes)
 		return true
+	case !q.likeClean || time.Since(q.since) < linger:
+		return false
 	}
-	unseen := slices.ContainsFunc(r.scheduler.Pending(), func(p scheduler.Pending) bool { return p.Resyncs == 0 })
-	return q.likeClean && time.Since(q.since) >= linger && (!unseen || q.wakes >= scheduler.PunctualResyncs)
+	return !slices.ContainsFunc(pending, func(p scheduler.Pending) bool {
+		if p.Err != nil {
+			return !r.Baseline.troubled[r.script.upcoming()] || time.Since(q.since) < 2*r.Failing
+		}
+		return p.Resyncs < faultedResyncs && p.Due.Before(q.since.Add(r.Quiet)) && q.wakes < scheduler.PunctualResyncs
+	})
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"maps"
 
 	"github.com/statusguard/statusguard/crashtest/internal/bubble"
@@ -13,11 +14,14 @@ import (
 type Result struct {
 	Trace *fault.Trace
 	Lines timeline.Lines
-	// Findings holds all of them for a run with no baseline. Any other run ends at the first that is new.
+	// Findings holds all of them for a run with no baseline. Any other run ends at the first check that finds
+	// something new.
 	Findings []Found
 	Notes    []string
 	// Void is set if the schedule asks for what cannot happen, such as a step that finds nothing to act on.
 	Void bool
+	// Overlaps is set if a wary run has ended early.
+	Overlaps bool
 	// Stuck is set if the run's goroutines had to be left behind.
 	Stuck *bubble.Stuck
 	// StalePasses counts the passes that read stale.
@@ -47,16 +51,20 @@ type Staleness struct {
 type Baseline struct {
 	// Repeats counts the writes and side effects of resyncs that no fault strikes.
 	Repeats int
-	// Lingered is set if it waited for runnables, which other runs do only until they match it. Their places
+	// Lingered is set if it waited for requeues or runnables, which other runs do only until they match it. Their places
 	// are therefore not numbered as its own are.
 	Lingered bool
 
 	// checkpoints is indexed by the step that comes next, and has nil for a timed one.
 	checkpoints []*check.Checkpoint
+	// troubled is indexed alike, and says where a pass had failed or its object was not healthy.
+	troubled []bool
 	// wrote says which steps changed an object.
 	wrote      []bool
 	steps      []Step
 	stillFails bool
+	// sourced is set if a request came from no informer and no timer.
+	sourced bool
 	// findings and fields hold the IDs and the subjects that no fault is to blame for.
 	findings, fields map[string]bool
 }
@@ -88,4 +96,13 @@ func (b *Baseline) earlyTarget(next int) (int, bool) {
 		}
 	}
 	return 0, false
+}
+
+// spareBefore returns the objects that a run may lack if it does not settle before a step.
+func (b *Baseline) spareBefore(step int) map[string]int {
+	var from *check.Checkpoint
+	for _, c := range b.checkpoints[:step] {
+		from = cmp.Or(c, from)
+	}
+	return check.PerSpec(from, b.checkpoints[step], b.checkpoints[len(b.steps)])
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/crashtest/internal/apiclient"
@@ -29,6 +30,8 @@ type Options struct {
 	Token fault.Token
 	// Baseline is nil for the first clean run.
 	Baseline *Baseline
+	// Wary ends the run where a pass would begin while another is asleep.
+	Wary bool
 }
 
 // run is one execution of a plan. One goroutine, the driver, plays it.
@@ -56,14 +59,18 @@ type run struct {
 
 	// operator is replaced at each restart.
 	operator atomic.Pointer[process]
-	// writing orders the scenario's invariants, which any goroutine may come to call.
+	// writing orders the scenario's invariants, which any goroutine may come to call, and guards overtaken.
 	writing     sync.Mutex
+	overtaken   map[*scheduler.Task][]schema.GroupKind
 	events      atomic.Int64
 	stalePasses atomic.Int64
-	over        atomic.Bool
+	// spare is set by an early step.
+	spare atomic.Pointer[map[string]int]
+	over  atomic.Bool
 
 	// Only the driver uses the rest.
-	exits int
+	exits    int
+	overlaps bool
 	// left is what the run leaves if it is the clean one, and finished says that it has reached its end.
 	left     *Baseline
 	finished bool
@@ -88,7 +95,7 @@ func (p *Plan) Run(ctx context.Context, o Options) (*Result, error) {
 	var stuck *bubble.Stuck
 	switch err := bubble.Run(options, func(b *bubble.Bubble) { r.drive(ctx, b) }); {
 	case errors.As(err, &stuck):
-		r.verdict.fail(check.Findingf(check.Hung, check.Gist(stuck.Error()), "%v", stuck))
+		r.verdict.fail(check.Findingf(check.Hung, stuck.Subject(), "%v", stuck))
 	case err != nil:
 		return nil, err
 	default:
@@ -96,6 +103,7 @@ func (p *Plan) Run(ctx context.Context, o Options) (*Result, error) {
 	}
 	result, err := r.verdict.result()
 	result.Trace, result.Stuck, result.StalePasses = r.trace, stuck, int(r.stalePasses.Load())
+	result.Overlaps = stuck == nil && r.overlaps
 	if stuck == nil && r.finished && o.Baseline == nil {
 		result.Baseline = r.baseline(result.Findings)
 	}
@@ -106,7 +114,8 @@ func newRun(p *Plan, o Options) *run {
 	r := &run{
 		Plan: p, Options: o, timeline: timeline.New(o.Start), trace: fault.NewTrace(o.Token.Schedule),
 		cluster: cluster.New(p.Kinds, p.Server), script: newScript(p.Steps), long: &longFault{}, loops: newLoops(),
-		left: &Baseline{checkpoints: make([]*check.Checkpoint, len(p.Steps)+1), steps: p.Steps},
+		overtaken: map[*scheduler.Task][]schema.GroupKind{},
+		left:      &Baseline{checkpoints: make([]*check.Checkpoint, len(p.Steps)+1), troubled: make([]bool, len(p.Steps)+1), steps: p.Steps},
 	}
 	r.ledger, r.health = check.NewLedger(r.cluster, p.Repeatable), check.NewHealth(r.cluster, p.Failing)
 	r.verdict = &verdict{timeline: r.timeline, notes: map[string]bool{}}

@@ -13,7 +13,7 @@ type script struct {
 	mu sync.Mutex
 	// next is the first step that has not begun.
 	next int
-	// busy is set while a step is under way.
+	// busy is set while a step is under way, or is held.
 	busy bool
 	// due is the time of the next step, if it does not wait for the system to settle.
 	due   time.Time
@@ -43,6 +43,14 @@ func (s *script) begin() int {
 	defer s.mu.Unlock()
 	s.next, s.busy, s.due = s.next+1, true, time.Time{}
 	return s.next - 1
+}
+
+// hold keeps the next step from landing early, until the returned function is called.
+func (s *script) hold() (release func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.busy = true
+	return s.arm
 }
 
 // arm starts the wait for the next step.

@@ -16,9 +16,9 @@ func (r *run) settle() {
 	q := newQuiet(r)
 	for {
 		r.drain()
+		r.scheduler.Paused()
 		call, began := r.scheduler.Oldest()
 		if call == nil {
-			r.scheduler.Paused()
 			q.endRound()
 		}
 		if r.endLongFault(q.since) {
@@ -124,9 +124,9 @@ func (r *run) catchUpBefore(until time.Time) bool {
 func (r *run) complete() {
 	for since := time.Now(); ; {
 		r.drain()
+		r.scheduler.Paused()
 		call, began := r.scheduler.Oldest()
 		if call == nil {
-			r.scheduler.Paused()
 			return
 		}
 		window := scheduler.Window{QuietSince: since, Limit: since}

@@ -82,6 +82,8 @@ func (r *run) moment(held *scheduler.Task) {
 	if held != nil {
 		held.Exclude()
 	}
+	spare := r.Baseline.spareBefore(next)
+	r.spare.Store(&spare)
 	r.timeline.Faultf("EARLY: %s does not wait for the system to settle", r.stepName(last))
 	for i := next; i <= last; i++ {
 		t := r.startStep(func(_ *scheduler.Task, o scheduler.Outcome) {

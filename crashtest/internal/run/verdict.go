@@ -31,10 +31,13 @@ type verdict struct {
 func (v *verdict) report(findings ...*check.Finding) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	recorded := false
 	for _, f := range findings {
-		if f != nil && !v.accepted[f.ID()] && v.record(f) && v.accepted != nil {
-			v.end()
-		}
+		recorded = f != nil && !v.accepted[f.ID()] && v.record(f) || recorded
+	}
+	// What a faulted run does after that is mostly the same problem again.
+	if recorded && v.accepted != nil {
+		v.end()
 	}
 }
 

@@ -109,7 +109,7 @@ func (c *caller) commit(t *scheduler.Task, request store.Request) (_ *store.Obje
 		r.health.StandInWrote(*change)
 	}
 	r.publish(*change, c.process)
-	r.checkChange(change, c.process.underTest)
+	r.checkChange(change, t, c.process.underTest)
 	return reply, true, nil
 }
 

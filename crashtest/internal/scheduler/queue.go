@@ -55,6 +55,8 @@ type Item struct {
 	running  *Task
 	// readyAfter is how many passes had begun when it became ready, and cause the change that woke it.
 	readyAfter, cause int
+	// asked is when it asked for the requeue that woke it.
+	asked time.Time
 	// due is when a requeue is to run it, and delay how long that was from the last pass.
 	due   time.Time
 	delay time.Duration

@@ -7,8 +7,8 @@ import (
 )
 
 // Flush applies what has been added to the queues, in an order that neither a map nor a race can change. cause
-// is the number of the change whose events those were, or 0.
-func (s *Scheduler) Flush(cause int) {
+// is kept for the History of the passes that it leads to. It reports whether a request was to run at once.
+func (s *Scheduler) Flush(cause int) (immediate bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	slices.SortStableFunc(s.added, func(a, b addition) int {
@@ -20,6 +20,7 @@ func (s *Scheduler) Flush(cause int) {
 		if it.muted || a.queue.process.Dead() {
 			continue
 		}
+		immediate = immediate || a.delay <= 0
 		raised := a.priority > it.priority
 		if raised || !it.ready && it.due.IsZero() {
 			it.priority = a.priority
@@ -36,11 +37,12 @@ func (s *Scheduler) Flush(cause int) {
 		}
 	}
 	s.added = s.added[:0]
+	return immediate
 }
 
 // makeReady replaces the item's pending requeue, as controller-runtime's priority queue does.
 func (s *Scheduler) makeReady(it *Item, cause int) {
-	it.ready, it.due, it.readyAfter, it.cause = true, time.Time{}, s.passes, cause
+	it.ready, it.due, it.readyAfter, it.cause, it.asked = true, time.Time{}, s.passes, cause, time.Time{}
 	s.insert(it)
 }
 
@@ -79,6 +81,8 @@ func (p *Process) blocked() bool {
 type History struct {
 	// ReadyAfter is how many passes had begun when its item became ready, and Cause the change that woke it.
 	ReadyAfter, Cause int
+	// Asked is when the item asked for the requeue that woke it, if one did.
+	Asked time.Time
 	// Burst counts the item's passes since it last paused, and Unpaused those of all items. Both include this one.
 	Burst, Unpaused int
 }
@@ -88,7 +92,7 @@ func (it *Item) History() History {
 	s := it.queue.process.s
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return History{ReadyAfter: it.readyAfter, Cause: it.cause, Burst: it.burst + 1, Unpaused: s.unpaused + 1}
+	return History{ReadyAfter: it.readyAfter, Cause: it.cause, Asked: it.asked, Burst: it.burst + 1, Unpaused: s.unpaused + 1}
 }
 
 // Start begins the pass of a ready item.
@@ -143,9 +147,18 @@ func (s *Scheduler) Unmute() {
 	})
 }
 
-// Paused tells the scheduler that no pass is ready or under way.
+// Paused tells the scheduler that no pass can start. An item that is at work, or waits to be, has not paused.
 func (s *Scheduler) Paused() {
-	s.each(func(it *Item) { it.burst, s.unpaused = 0, 0 })
+	s.each(func(it *Item) {
+		if !it.ready && it.running == nil {
+			it.burst = 0
+		}
+	})
+	if len(s.Passes()) == 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.unpaused = 0
+	}
 }
 
 func (s *Scheduler) each(visit func(*Item)) {

@@ -160,6 +160,13 @@ func (s *Scheduler) Oldest(of ...*Process) (*Task, time.Time) {
 	return nil, time.Time{}
 }
 
+// Passes returns those that are under way.
+func (s *Scheduler) Passes() []*Task {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(s.tasks), func(t *Task) bool { return t.Item == nil || t.process.Dead() })
+}
+
 // Unfinished counts the tasks that have not ended, those of dead processes included.
 func (s *Scheduler) Unfinished() int {
 	s.mu.Lock()

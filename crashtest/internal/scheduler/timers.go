@@ -45,7 +45,9 @@ func (s *Scheduler) Fire(w Window) (fewest int) {
 				fewest = it.resyncs
 			}
 			it.burst, s.unpaused = 0, 0
+			asked := it.due.Add(-it.delay)
 			s.makeReady(it, 0)
+			it.asked = asked
 		}
 	})
 	return fewest

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 )
 
 // turns is who may act, and who waits to.
@@ -118,6 +119,21 @@ func (t *Task) Yield(to *Task) {
 	signal(s.changed)
 }
 
+// Stall keeps a pass in its call while virtual time goes on. No other pass of its process begins meanwhile, since
+// that might wait for a lock which this one holds.
+func (t *Task) Stall(d time.Duration) {
+	p := t.process
+	p.s.mu.Lock()
+	serial := p.serial
+	p.serial = true
+	p.s.mu.Unlock()
+	time.Sleep(d)
+	t.Exclude()
+	p.s.mu.Lock()
+	defer p.s.mu.Unlock()
+	p.serial = serial
+}
+
 func (s *Scheduler) callArbiter() {
 	if len(s.waiting) > 0 {
 		signal(s.changed)
@@ -140,21 +156,18 @@ func (s *Scheduler) arbitrate() {
 			return
 		}
 		if waiting == 0 {
-			// The other task nearly always ends at once, which spares the costly look.
-			s.bubble.Pause(yieldPatience, s.changed)
+			// The other task nearly always ends soon, which spares the costly look.
+			busy := s.bubble.Pause(s.changed)
 			s.mu.Lock()
-			over := s.held != held
+			over, asked := s.held != held, len(s.waiting) > 0
 			s.mu.Unlock()
-			if over {
+			if over || busy && !asked {
 				continue
 			}
 		}
 		s.grant(s.bubble.AwaitIdle())
 	}
 }
-
-// yieldPatience is in milliseconds of real time.
-const yieldPatience = 2
 
 func (s *Scheduler) grant(contended bool) {
 	s.mu.Lock()

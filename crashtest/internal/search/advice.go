@@ -2,6 +2,7 @@ package search
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/statusguard/statusguard/crashtest/internal/check"
 	"github.com/statusguard/statusguard/crashtest/internal/fault"
@@ -11,10 +12,16 @@ import (
 func (f *Failure) Advice() string {
 	switch f.Problem {
 	case check.Nondeterministic:
-		return "Hide what is random with Scenario.Normalize or Masks, empty any fakes in Scenario.Reset, and sort what comes from a map."
+		return "Keep no client or other state from one run to the next, and empty any fakes in Scenario.Reset. Sort what comes from a map. " +
+			"Hide what is meant to be random with Scenario.Masks or, as for a Secret's data, with Normalize."
 	case check.HiddenFailure:
 		return "Store a condition that tells of the failure before returning the error. The guard does that for any error of its body."
-	case check.HotLoop, check.Panicked, check.Hung, check.NothingExplored, check.NoLongerHappens:
+	case check.Panicked:
+		if strings.Contains(f.Detail, "runtime error") {
+			return "If it expects a field that a cluster fills in: in memory, built-in kinds get few defaults. Set the field in a stand-in, or use Scenario.Config."
+		}
+		return ""
+	case check.HotLoop, check.Hung, check.NothingExplored, check.NoLongerHappens:
 		return ""
 	default:
 	}
@@ -27,19 +34,26 @@ func (f *Failure) Advice() string {
 		return "A failed write or side effect was not retried: return its error."
 	case f.Problem == check.LostWakeUp:
 		return "Nothing woke the controller. Look for a missing Owns or Watches, a predicate that drops the event, or a missing requeue."
+	case f.Problem == check.Destructive:
+		return "Delete only on evidence that is stored in the cluster: not on an error, nor on what the process remembers. " +
+			"If such deletes do no harm, list the kind in Scenario.Repeatable."
 	case classes&fault.Interleavings != 0:
-		return "What a pass had read changed before it acted. Make the write conditional on the resourceVersion, or first store something that keeps others out."
-	case classes&fault.StepTiming != 0:
-		return "The operator may never see a state that a later step replaces. Act on the present state alone, or set Step.NotEarly if no user could act so soon."
+		return "What a pass had read changed before it acted. Decide from one read of each object, make the write conditional " +
+			"on its resourceVersion, or first store something that keeps others out."
+	case classes&fault.StepTiming != 0 && f.Problem != check.InvariantBroken:
+		return "A user may act at any time. Store a finalizer before making what needs cleaning up, and apply the present spec in " +
+			"every pass. If the operator rightly keeps something from each spec that it sees, set Step.NotEarly."
 	case classes&fault.LongOutages != 0:
 		return "The operator may never see a state that passes while it is down or behind. Act on the present state alone, or hold the object with a finalizer."
+	case classes&fault.LastingErrors != 0 && f.Problem == check.Diverged:
+		return "The end of the errors did not put everything right. Keep retrying, and undo whatever was done because of them."
 	}
 	return ""
 }
 
 func (f *Failure) staleAdvice() string {
 	const (
-		own   = "A pass read an old copy of the object that it reconciles. Read that live before acting on it: under the guard, set status.Options.VerifyCache."
+		own   = "A pass read an old copy of the object that it reconciles. Get it with mgr.GetAPIReader() before acting on it or, under the guard, set status.Options.VerifyCache."
 		other = "The cache gave an old view of the kind %s, which is not the object being reconciled. Before acting on that, " +
 			"read it with the manager's API reader, or make the write conditional on its resourceVersion or UID."
 	)

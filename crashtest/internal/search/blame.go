@@ -3,6 +3,8 @@ package search
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/statusguard/statusguard/crashtest/internal/check"
@@ -38,6 +40,9 @@ func (e *explorer) runClean(ctx context.Context, start time.Time) (*run.Result, 
 	}
 	for _, found := range r.Findings {
 		e.clean.Baseline.Accept(found.Finding)
+		if len(found.Unsteady) > 1 {
+			e.notef("these differ between clean runs, and were not compared: %s", strings.Join(slices.Compact(slices.Clone(found.Unsteady)), "; "))
+		}
 		detail := found.Detail
 		if found.Problem != check.Diverged {
 			detail = fmt.Sprintf("a later clean run had what the first did not (%s): %s", found.Problem, detail)
@@ -47,39 +52,42 @@ func (e *explorer) runClean(ctx context.Context, start time.Time) (*run.Result, 
 	return r, err
 }
 
-// runFaulted keeps the run's failure if it is the simplest of its kind, and as what it is: the fault's doing, or chance.
+// runFaulted keeps each failure of the run that is the simplest of its kind, and as what it is: the fault's
+// doing, or chance.
 func (e *explorer) runFaulted(ctx context.Context, at stage, s fault.Schedule) (*run.Result, error) {
 	r, err := e.execute(ctx, s, e.epoch)
-	if r == nil || len(r.Findings) == 0 {
-		return r, err
+	if r == nil {
+		return nil, err
 	}
-	found := r.Findings[0]
-	switch {
-	case err != nil:
-		e.keep(at, s, found)
-		return r, err
-	case !e.failures.wants(e.failure(at, s, found)) || e.failures[random(found, "").ID()] != nil:
-		return r, nil
-	case e.cleanRuns < cleanRepeats:
+	wanted := slices.DeleteFunc(slices.Clone(r.Findings), func(found run.Found) bool {
+		return !e.failures.wants(e.failure(at, s, found)) || err == nil && e.failures[random(found, "").ID()] != nil
+	})
+	if err == nil && len(wanted) > 0 && e.cleanRuns < cleanRepeats {
 		if err := e.repeatClean(ctx, cleanRepeats); err != nil {
 			return nil, err
 		}
 		// Those runs may have shown that what this one found is random.
 		return e.runFaulted(ctx, at, s)
 	}
-	for range faultedRepeats {
-		again, err := e.execute(ctx, s, e.epoch)
-		if err != nil {
-			e.keep(at, s, found)
-			return r, err
-		}
-		if len(again.Findings) == 0 || again.Findings[0].Problem != found.Problem {
-			found = random(found, fmt.Sprintf("this schedule does not always fail alike, so its fault is not to blame alone. Once (%s): %s", found.Problem, found.Detail))
-			break
+	for i := 0; i < faultedRepeats && err == nil && len(wanted) > 0; i++ {
+		var again *run.Result
+		if again, err = e.execute(ctx, s, e.epoch); err == nil {
+			doubt(wanted, again)
 		}
 	}
-	e.keep(at, s, found)
-	return r, nil
+	e.saw(s, r.Findings)
+	e.keep(at, s, wanted...)
+	return r, err
+}
+
+// doubt marks the findings that a repeat of their run lacks.
+func doubt(findings []run.Found, repeat *run.Result) {
+	for i, found := range findings {
+		alike := func(other run.Found) bool { return other.Problem == found.Problem }
+		if found.Problem != check.Nondeterministic && !slices.ContainsFunc(repeat.Findings, alike) {
+			findings[i] = random(found, fmt.Sprintf("this schedule does not always fail alike, so its fault is not to blame alone. Once (%s): %s", found.Problem, found.Detail))
+		}
+	}
 }
 
 func random(found run.Found, detail string) run.Found {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/statusguard/statusguard/crashtest/internal/check"
 	"github.com/statusguard/statusguard/crashtest/internal/fault"
 	"github.com/statusguard/statusguard/crashtest/internal/run"
 )
@@ -38,7 +39,8 @@ type Failure struct {
 	Token fault.Token
 	Known bool
 
-	stage stage
+	stage  stage
+	rarity int
 	// number is its place among those that were kept, which breaks ties.
 	number int
 }
@@ -56,12 +58,22 @@ func (all failures) wants(f *Failure) bool {
 	return old == nil || f.compare(old) < 0
 }
 
-func (all failures) sorted(known []string) []*Failure {
-	list := slices.SortedFunc(maps.Values(all), func(a, b *Failure) int { return cmp.Or(a.compare(b), cmp.Compare(a.number, b.number)) })
+func (e *explorer) sorted() []*Failure {
+	list := slices.SortedFunc(maps.Values(e.failures), func(a, b *Failure) int { return cmp.Or(a.compare(b), cmp.Compare(a.number, b.number)) })
 	for _, f := range list {
-		f.Known = slices.Contains(known, f.ID())
+		f.rarity = e.commonest[f.ID()]
+		f.Known = slices.ContainsFunc(e.Known, f.acceptedBy)
 	}
 	return list
+}
+
+// saw notes what brought findings about. Chance has no cause.
+func (e *explorer) saw(s fault.Schedule, findings []run.Found) {
+	for _, found := range findings {
+		if old, seen := e.commonest[found.ID()]; found.Problem != check.Nondeterministic && (!seen || rarity(s) < old) {
+			e.commonest[found.ID()] = rarity(s)
+		}
+	}
 }
 
 func (e *explorer) failure(at stage, s fault.Schedule, found run.Found) *Failure {
@@ -69,6 +81,7 @@ func (e *explorer) failure(at stage, s fault.Schedule, found run.Found) *Failure
 }
 
 func (e *explorer) keep(at stage, s fault.Schedule, findings ...run.Found) {
+	e.saw(s, findings)
 	for _, found := range findings {
 		if f := e.failure(at, s, found); e.failures.wants(f) {
 			e.kept++

@@ -24,8 +24,8 @@ type Options struct {
 	Skip fault.Class
 	Seed uint64
 	// Replay, if set, is the only schedule to run.
-	Replay                                 *fault.Token
-	Pairs, Orders, Interleavings, Switches int
+	Replay                                                *fault.Token
+	Pairs, Orders, Interleavings, Switches, StaleRestarts int
 	// Known holds the IDs of the failures that are accepted.
 	Known []string
 	// Progress is told how a long search is going.
@@ -50,12 +50,14 @@ type explorer struct {
 	Options
 	Outcome
 	// epoch is the virtual time at which runs start.
-	epoch  time.Time
-	serial bool
+	epoch   time.Time
+	overlap overlap
 
 	clean    *run.Result
 	failures failures
 	kept     int
+	// commonest holds the least rarity of the runs that had a finding, by its ID.
+	commonest map[string]int
 	// cleanRuns counts those that have been compared with the first.
 	cleanRuns int
 	// missed counts the runs that ended before all their faults had struck.
@@ -63,24 +65,12 @@ type explorer struct {
 	logged time.Time
 }
 
-var (
-	// errStuck ends the search once a run has been left behind, which would slow and disturb any further run.
-	errStuck = errors.New("a run was left behind")
-	// errOverlap asks for a search in which passes do not overlap.
-	errOverlap = errors.New("a pass waits for a lock that a sleeping one holds")
-)
+// errStuck ends the search once a run has been left behind, which would slow and disturb any further run.
+var errStuck = errors.New("a run was left behind")
 
 // Explore returns what it has found even if it also returns an error.
 func Explore(ctx context.Context, o Options) (Outcome, error) {
-	e := newExplorer(o, o.Replay != nil && o.Replay.Serial)
-	err := e.explore(ctx)
-	if errors.Is(err, errOverlap) {
-		runs := e.Runs
-		e = newExplorer(o, true)
-		e.Runs = runs
-		e.notef("a pass slept while it held a lock that another wanted, which stops virtual time: passes were kept from overlapping")
-		err = e.explore(ctx)
-	}
+	e, err := exploreAroundLocks(ctx, o)
 	if errors.Is(err, errStuck) {
 		e.notef("the search was cut off at a run that could not be ended")
 		err = nil
@@ -88,15 +78,8 @@ func Explore(ctx context.Context, o Options) (Outcome, error) {
 	if e.missed > 0 {
 		e.notef("%d runs ended before their fault struck, and are not counted: the controllers' requests vary from run to run", e.missed)
 	}
-	e.Failures = e.failures.sorted(o.Known)
+	e.Failures = e.sorted()
 	return e.Outcome, err
-}
-
-func newExplorer(o Options, serial bool) *explorer {
-	return &explorer{
-		Options: o, Outcome: Outcome{Coverage: map[fault.Class]Coverage{}},
-		epoch: time.Now().Truncate(time.Second), serial: serial, failures: failures{}, logged: time.Now(),
-	}
 }
 
 func (e *explorer) explore(ctx context.Context) (err error) {
@@ -179,7 +162,7 @@ func (e *explorer) execute(ctx context.Context, s fault.Schedule, start time.Tim
 		e.logged = time.Now()
 		e.Progress(fmt.Sprintf("crashtest: %s and %s so far; now at %q", timeline.Count(e.Runs, "run"), timeline.Count(len(e.failures), "failure"), e.token(s)))
 	}
-	options := run.Options{Host: e.Host, Start: start, Token: e.token(s)}
+	options := run.Options{Host: e.Host, Start: start, Token: e.token(s), Wary: e.overlap == wary}
 	if e.clean != nil {
 		options.Baseline = e.clean.Baseline
 	}
@@ -193,16 +176,18 @@ func (e *explorer) execute(ctx context.Context, s fault.Schedule, start time.Tim
 	switch err := e.Plan.Server.Reset(); {
 	case err != nil:
 		return nil, err
+	case r.Overlaps:
+		return nil, errOverlap
 	case r.Stuck == nil:
 		return r, nil
-	case r.Stuck.Cause == bubble.Lock && !e.serial && (e.Replay == nil || len(e.Replay.Schedule) == 0):
-		return nil, errOverlap
+	case r.Stuck.Cause == bubble.Lock && e.overlap == free:
+		return nil, errLocked
 	}
 	return r, errStuck
 }
 
 func (e *explorer) token(s fault.Schedule) fault.Token {
-	return fault.Token{Schedule: s, Serial: e.serial}
+	return fault.Token{Schedule: s, Serial: e.overlap == serial}
 }
 
 func (e *explorer) notef(format string, args ...any) {
@@ -213,16 +198,7 @@ func (e *explorer) notef(format string, args ...any) {
 
 // nothingExplored is left out if a failure already says why.
 func (e *explorer) nothingExplored(detail string) {
-	if !slices.ContainsFunc(e.failures.sorted(e.Known), func(f *Failure) bool { return !f.Known }) {
+	if !slices.ContainsFunc(e.sorted(), func(f *Failure) bool { return !f.Known }) {
 		e.keep(stageLast, nil, run.Found{Finding: check.Findingf(check.NothingExplored, "no fault", "%s", detail), Lines: e.clean.Lines})
-	}
-}
-
-func (e *explorer) checkKnown() {
-	for _, id := range e.Known {
-		if e.failures[id] == nil {
-			e.keep(stageLast, nil, run.Found{Finding: check.Findingf(check.NoLongerHappens, id,
-				"no run had %q: if that is fixed, remove it from Scenario.Known", id)})
-		}
 	}
 }

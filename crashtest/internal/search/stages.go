@@ -25,7 +25,7 @@ func (e *explorer) injectFaults(ctx context.Context) error {
 	random := rand.New(rand.NewPCG(e.Seed, 0)) // A seed must give the same choice every time.
 	pairs := &sample{limit: e.Pairs, random: random}
 	for _, stage := range []func() error{
-		func() error { return e.singles(ctx, origin, pairs) },
+		func() error { return e.singles(ctx, origin, pairs, random) },
 		func() error { return e.orders(ctx, origin, random) },
 		func() error { return e.sampled(ctx, fault.Pairs, pairs, nil) },
 		func() error { return e.interleavings(ctx, origin, random) },
@@ -55,13 +55,14 @@ func (e *explorer) wanted(faults []fault.Fault) []fault.Fault {
 	return slices.DeleteFunc(faults, func(f fault.Fault) bool { return e.Skip&f.Kind.Class() != 0 })
 }
 
-func (e *explorer) singles(ctx context.Context, origin *run.Result, pairs *sample) error {
+func (e *explorer) singles(ctx context.Context, origin *run.Result, pairs *sample, random *rand.Rand) error {
 	for class := fault.Crashes; class <= fault.LastingErrors; class <<= 1 {
 		if class&(fault.Orders|fault.Pairs|fault.Interleavings) == 0 {
 			e.explores(class)
 		}
 	}
 	singles := e.wanted(append(origin.Trace.NextFaults(), origin.Trace.ThoroughFaults(e.clean.Baseline.CanLandEarly)...))
+	singles = e.boundRestarts(singles, random)
 	for i := 0; i < len(singles); i++ {
 		first := singles[i]
 		r, err := e.try(ctx, first.Kind.Class(), fault.Schedule{first})
@@ -84,6 +85,23 @@ func (e *explorer) singles(ctx context.Context, origin *run.Result, pairs *sampl
 		}
 	}
 	return nil
+}
+
+// boundRestarts thins out the stale restarts, whose number grows with the square of the writes.
+func (e *explorer) boundRestarts(singles []fault.Fault, random *rand.Rand) []fault.Fault {
+	restarts := &sample{limit: e.StaleRestarts, random: random}
+	for _, f := range singles {
+		if f.Kind == fault.StaleRestart {
+			restarts.offer(fault.Schedule{f})
+		}
+	}
+	if restarts.offered == len(restarts.chosen) {
+		return singles
+	}
+	e.cutOff(fault.StaleRestarts, restarts.offered-len(restarts.chosen))
+	return slices.DeleteFunc(singles, func(f fault.Fault) bool {
+		return f.Kind == fault.StaleRestart && !slices.ContainsFunc(restarts.chosen, func(s fault.Schedule) bool { return s[0] == f })
+	})
 }
 
 // orders goes breadth first: all orders that depart once from first come, first served, then twice.
@@ -117,7 +135,8 @@ func (e *explorer) orders(ctx context.Context, origin *run.Result, random *rand.
 	return nil
 }
 
-// interleavings runs a sample of the schedules with one switch, then of those with one more.
+// interleavings runs a sample of the schedules with one switch, then of those with one more, as far as the
+// limit lasts.
 func (e *explorer) interleavings(ctx context.Context, origin *run.Result, random *rand.Rand) error {
 	if !e.explores(fault.Interleavings) {
 		return nil
@@ -126,7 +145,7 @@ func (e *explorer) interleavings(ctx context.Context, origin *run.Result, random
 	next.offer(origin.Trace.NextSwitches()...)
 	for switches := 1; switches <= e.Switches && next.offered > 0; switches++ {
 		level := next
-		next = &sample{limit: e.Interleavings, random: random}
+		next = &sample{limit: level.limit - len(level.chosen), random: random}
 		if err := e.sampled(ctx, fault.Interleavings, level, func(r *run.Result) { next.offer(r.Trace.NextSwitches()...) }); err != nil {
 			return err
 		}

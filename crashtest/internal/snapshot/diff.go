@@ -148,10 +148,15 @@ func Format(changes []Change, before, after string) string {
 	return b.String()
 }
 
-// Cut shortens a text to about limit bytes.
+// Cut shortens a text to about limit bytes. It does not split a time or an ID, which could then not be recognised.
 func Cut(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}
-	return strings.ToValidUTF8(s[:limit], "") + "..."
+	const longestWord = 40
+	end := limit
+	for end > max(limit-longestWord, 1) && (alphanumeric(s[end]) || strings.IndexByte("-+:.", s[end]) >= 0) {
+		end--
+	}
+	return strings.ToValidUTF8(s[:end], "") + "..."
 }

@@ -65,12 +65,12 @@ func (m *Masker) Text(s string, names Names) string {
 	if strings.Count(s, ":") >= 2 {
 		s = m.clock.ReplaceAllLiteralString(s, "<time>")
 	}
-	return maskIDs(s)
+	return MaskIDs(s, "<id>")
 }
 
-// maskIDs hides operation IDs: words of exactly 16 lower-case base32 characters. It goes by shape, because
+// MaskIDs hides operation IDs: words of exactly 16 lower-case base32 characters. It goes by shape, because
 // an ID derived from a marker in an older format is stored nowhere that would give it away.
-func maskIDs(s string) string {
+func MaskIDs(s, mask string) string {
 	const length = 16
 	for start := 0; start+length <= len(s); {
 		end, base32 := start, true
@@ -78,7 +78,7 @@ func maskIDs(s string) string {
 			base32 = base32 && ('a' <= s[end] && s[end] <= 'z' || '2' <= s[end] && s[end] <= '7')
 		}
 		if base32 && end-start == length {
-			return s[:start] + "<id>" + maskIDs(s[end:])
+			return s[:start] + mask + MaskIDs(s[end:], mask)
 		}
 		start = end + 1
 	}

@@ -49,9 +49,11 @@ func (l Lines) String() string {
 
 func (l Lines) rows() []row {
 	var kept []row
+	steady := l.Steady()
 	for i, line := range l {
 		if !line.idle || i >= len(l)-3 {
-			kept = append(kept, row{line: line, number: i + 1, words: snapshot.Cut(strings.ReplaceAll(l.Steady(line.text()), "\n", "; "), maxText)})
+			line.actor = steady(line.actor)
+			kept = append(kept, row{line: line, number: i + 1, words: snapshot.Cut(strings.ReplaceAll(steady(line.text()), "\n", "; "), maxText)})
 		}
 	}
 	kept, repeated := foldRepeats(kept)
