@@ -5,18 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/crashtest"
 )
 
-func newWidgetReconciler(c client.Client) (reconcile.Reconciler, error) {
-	return mirrorsDeployment(available).controller().New(c)
+type WidgetReconciler struct{ Client client.Client }
+
+func (r *WidgetReconciler) SetupWithManager(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).For(&Widget{}).Owns(&appsv1.Deployment{}).Complete(reconcile.AsReconciler(r.Client, r))
+}
+
+func (r *WidgetReconciler) Reconcile(ctx context.Context, w *Widget) (reconcile.Result, error) {
+	return mirrorsDeployment(available)(ctx, r.Client, w)
 }
 
 func TestWidgetSurvivesCrashes(t *testing.T) {
@@ -25,17 +33,39 @@ func TestWidgetSurvivesCrashes(t *testing.T) {
 		Scheme:   newScheme(),
 		CRDFiles: []string{"testdata/crds.yaml"},
 		Objects:  []client.Object{widget},
-		Controllers: []crashtest.Controller{{
-			For:     &Widget{},
-			Watches: []crashtest.Watch{crashtest.Owns(&appsv1.Deployment{})},
-			New:     newWidgetReconciler,
-		}},
-		StandIns: []crashtest.Controller{deploymentStandIn()},
+		Setup: func(mgr ctrl.Manager) error {
+			return (&WidgetReconciler{Client: mgr.GetClient()}).SetupWithManager(mgr)
+		},
+		StandIns: []crashtest.Controller{crashtest.Deployments(crashtest.Workload[*appsv1.Deployment]{Delay: time.Minute})},
 		Steps: []crashtest.Step{
 			crashtest.Edit(widget, func(w *Widget) { w.Spec.Size = 3 }),
 			crashtest.Delete(widget),
 		},
 	})
+}
+
+// This reconciler sets its status only in the pass that adds its finalizer.
+func ExampleFailure() {
+	_, err := crashtest.Explore(context.Background(), statusAfterFinalizer(false))
+	fmt.Println(err)
+	// Output:
+	// crashtest: the state differs from the clean run: at the end, it differs in status.conditions[Ready] of Widget default/a: it is missing
+	//
+	//    1.       1ms  widget(default/a) runs
+	//    2.       1ms    update Widget default/a: metadata.finalizers=["example.com/cleanup"]
+	//    3.       1ms  >>> CRASH
+	//    4.    1.001s  the operator starts again
+	//    5.    1.002s  widget(default/a) runs
+	//    6.    1.003s  the system has settled
+	//
+	// - the clean run
+	// + this run
+	// status.conditions[Ready] of Widget default/a
+	//   - {"lastTransitionTime":"<time>","message":"","observedGeneration":1,"reason":"Checked","status":"True","type":"Ready"}
+	//   + (absent)
+	//
+	// To accept it for now, add "diverged: Widget status.conditions[Ready] missing (crashes)" to Scenario.Known.
+	// To repeat this run alone, set Scenario.Replay to "crash-after:1".
 }
 
 // This reconciler creates a Secret with a generated name, and then records that it did. In a test, call
