@@ -2,7 +2,7 @@ package rig
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,12 +11,14 @@ import (
 	"github.com/statusguard/statusguard/crashtest"
 )
 
-// WantFailure checks that crashtest finds the incident in a naive operator.
-func WantFailure(t *testing.T, scenario crashtest.Scenario, symptom string) {
+// WantFailure checks that crashtest finds the incident in a naive operator: a
+// failure of that kind, whose text has the symptom.
+func WantFailure(t *testing.T, scenario crashtest.Scenario, problem crashtest.Problem, symptom string) {
 	t.Helper()
-	_, err := crashtest.Explore(t.Context(), scenario)
-	if _, ok := errors.AsType[*crashtest.Failure](err); !ok || !strings.Contains(err.Error(), symptom) {
-		t.Errorf("want a failure with %q, got: %v", symptom, err)
+	report, err := crashtest.Explore(t.Context(), scenario)
+	t.Log(report)
+	if !slices.ContainsFunc(report.Failures, func(f *crashtest.Failure) bool { return f.Problem == problem && strings.Contains(f.Error(), symptom) }) {
+		t.Errorf("want %q with %q, got: %v", problem, symptom, err)
 	}
 }
 
