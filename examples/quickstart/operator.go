@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/conditions"
 	v1 "github.com/statusguard/statusguard/examples/quickstart/api/v1"
@@ -30,23 +28,16 @@ type WidgetReconciler struct {
 
 // SetupWithManager adds the controller to mgr.
 func (r *WidgetReconciler) SetupWithManager(mgr ctrl.Manager) error {
-	reconciler, err := r.Guarded(mgr.GetClient())
-	if err != nil {
-		return err
-	}
-	return ctrl.NewControllerManagedBy(mgr).For(&v1.Widget{}).Complete(reconciler)
-}
-
-// Guarded returns the reconciler, for the manager or for a crash test.
-func (r *WidgetReconciler) Guarded(c client.Client) (reconcile.Reconciler, error) {
+	c := mgr.GetClient()
 	guard, err := status.NewGuard(c, status.Options[*v1.Widget]{
 		Conditions:  conditions.NewSet("Ready", conditions.Positive("Provisioned")),
 		VerifyCache: true, // after a restart, never act on an old spec
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return guard.Wrap(finalizer.Wrap(c, "example.com/widget", r.reconcile, r.cleanup)), nil
+	guarded := guard.Wrap(finalizer.Wrap(c, "example.com/widget", r.reconcile, r.cleanup))
+	return ctrl.NewControllerManagedBy(mgr).For(&v1.Widget{}).Complete(guarded)
 }
 
 func (r *WidgetReconciler) reconcile(ctx context.Context, widget *v1.Widget) (ctrl.Result, error) {

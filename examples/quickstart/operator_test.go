@@ -36,11 +36,10 @@ func TestOperatorSurvivesACrashAtEveryWrite(t *testing.T) {
 	widget := &v1.Widget{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "demo"}, Spec: v1.WidgetSpec{Size: 1}}
 	crashtest.Run(t, crashtest.Scenario{
 		Scheme: newScheme(), CRDFiles: []string{"crd"}, Objects: []client.Object{widget},
-		Controllers: []crashtest.Controller{{For: &v1.Widget{}, New: (&WidgetReconciler{Volumes: volumes}).Guarded}},
-		Steps:       []crashtest.Step{crashtest.Edit(widget, func(w *v1.Widget) { w.Spec.Size = 2 }), crashtest.Delete(widget)},
-		Invariants:  []crashtest.Invariant{crashtest.ValidConditions(), crashtest.StampsWithinGeneration()},
-		Reset:       func() { clear(volumes) },
-		Outside:     func() any { return volumes },
+		Setup:   (&WidgetReconciler{Volumes: volumes}).SetupWithManager,
+		Steps:   []crashtest.Step{crashtest.Edit(widget, func(w *v1.Widget) { w.Spec.Size = 2 }), crashtest.Delete(widget)},
+		Reset:   func() { clear(volumes) },
+		Outside: func() any { return volumes },
 		Expect: func(context.Context, client.Reader) error {
 			if len(volumes) > 0 {
 				return fmt.Errorf("volumes are left behind: %v", volumes)
