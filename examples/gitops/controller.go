@@ -25,28 +25,20 @@ import (
 
 // Setup adds the controller to mgr. images has the image of each supported version.
 func Setup(mgr ctrl.Manager, images map[string]string) error {
-	r, err := newReconciler(mgr.GetClient(), images)
+	guard, err := status.NewGuard(mgr.GetClient(), status.Options[*v1.Broker]{
+		Conditions:  conditions.NewSet("Ready", conditions.Positive("Serving")),
+		VerifyCache: true, // a restart on a lagging cache must not downgrade the broker
+	})
 	if err != nil {
 		return err
 	}
-	return ctrl.NewControllerManagedBy(mgr).For(&v1.Broker{}).Owns(&v1.ServerPool{}).Complete(r)
+	r := &reconciler{client: mgr.GetClient(), images: images}
+	return ctrl.NewControllerManagedBy(mgr).For(&v1.Broker{}).Owns(&v1.ServerPool{}).Complete(guard.Wrap(r.reconcile))
 }
 
 type reconciler struct {
 	client client.Client
 	images map[string]string
-}
-
-func newReconciler(c client.Client, images map[string]string) (reconcile.Reconciler, error) {
-	guard, err := status.NewGuard(c, status.Options[*v1.Broker]{
-		Conditions:  conditions.NewSet("Ready", conditions.Positive("Serving")),
-		VerifyCache: true, // a restart on a lagging cache must not downgrade the broker
-	})
-	if err != nil {
-		return nil, err
-	}
-	r := &reconciler{client: c, images: images}
-	return guard.Wrap(r.reconcile), nil
 }
 
 func (r *reconciler) reconcile(ctx context.Context, broker *v1.Broker) (ctrl.Result, error) {

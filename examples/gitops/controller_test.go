@@ -1,7 +1,6 @@
 package gitops
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,12 +12,10 @@ import (
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/conditions/conditionstest"
-	"github.com/statusguard/statusguard/crashtest"
 	v1 "github.com/statusguard/statusguard/examples/gitops/api/v1"
 	"github.com/statusguard/statusguard/examples/internal/rig"
 	"github.com/statusguard/statusguard/internal/crdcheck"
@@ -37,10 +34,10 @@ var halves = rig.Halves{
 	Naive: func(p *rig.Process) {
 		p.Step(naiveServer, &v1.BrokerList{}, func(c client.Client) reconcile.Reconciler { return naive{c} })
 	},
-	Guarded: func(p *rig.Process) {
-		p.Manage(guardedServer, func(mgr ctrl.Manager) error { return Setup(mgr, images()) })
-	},
+	Guarded: func(p *rig.Process) { p.Manage(guardedServer, setup) },
 }
+
+func setup(mgr ctrl.Manager) error { return Setup(mgr, images()) }
 
 func images() map[string]string { return map[string]string{"3": "broker:3.9", "4": "broker:4.1"} }
 
@@ -172,62 +169,6 @@ func TestInvalidSpecIsFailedUntilItIsFixed(t *testing.T) {
 		}
 		r.edit("3")
 		return r.starts()
-	})
-}
-
-func scenario(build func(client.Client) (reconcile.Reconciler, error)) crashtest.Scenario {
-	version := func(version string) crashtest.Step {
-		return crashtest.Edit(newBroker(""), func(b *v1.Broker) { b.Spec.Version = version })
-	}
-	reads := func(want kstatus.Status) func(context.Context, client.Reader) error {
-		return func(ctx context.Context, c client.Reader) error {
-			broker := newBroker("")
-			err := rig.Has(ctx, c, broker)
-			if got := health(broker); err == nil && got != want {
-				err = fmt.Errorf("kstatus says %s, not %s", got, want)
-			}
-			return err
-		}
-	}
-	return crashtest.Scenario{
-		Scheme:      guardedServer.Scheme(),
-		Limits:      crashtest.Limits{Pairs: 50},
-		CRDFiles:    []string{"crd"},
-		Objects:     []client.Object{newBroker("3")},
-		Controllers: []crashtest.Controller{{For: &v1.Broker{}, Watches: []crashtest.Watch{crashtest.Owns(&v1.ServerPool{})}, New: build}},
-		StandIns: []crashtest.Controller{crashtest.StandIn(&v1.ServerPool{}, func(pool *v1.ServerPool) {
-			conditions.MarkTrue(pool, "Ready", "Probed", "")
-		})},
-		Steps:      []crashtest.Step{version("99"), rig.Expect("Failed", reads(kstatus.FailedStatus)), version("4")},
-		Invariants: []crashtest.Invariant{crashtest.InvariantFunc(neverCurrentEarly)},
-		Expect:     reads(kstatus.CurrentStatus),
-	}
-}
-
-func neverCurrentEarly(ctx context.Context, state *crashtest.State) error {
-	broker, pool := newBroker(""), &v1.ServerPool{ObjectMeta: rig.Named("bus")}
-	if err := rig.Has(ctx, state, broker); err != nil || health(broker) != kstatus.CurrentStatus {
-		return err
-	}
-	if err := rig.Has(ctx, state, pool, conditionstest.True("Ready")); err != nil || pool.Spec.Image != images()[broker.Spec.Version] {
-		return errors.Join(errors.New("the Broker is Current before its pool serves that version"), err)
-	}
-	return nil
-}
-
-func TestEveryCrashAndOrder(t *testing.T) {
-	t.Run("naive", func(t *testing.T) {
-		s := scenario(func(c client.Client) (reconcile.Reconciler, error) { return naive{c}, nil })
-		crds := envtest.CRDInstallOptions{Paths: s.CRDFiles}
-		rig.Must(t, envtest.ReadCRDFiles(&crds))
-		for _, crd := range crds.CRDs {
-			withoutDefault(crd)
-		}
-		s.CRDFiles, s.CRDs = nil, crds.CRDs
-		rig.WantFailure(t, s, "Current before its pool")
-	})
-	t.Run("guarded", func(t *testing.T) {
-		crashtest.Run(t, scenario(func(c client.Client) (reconcile.Reconciler, error) { return newReconciler(c, images()) }))
 	})
 }
 

@@ -25,6 +25,10 @@ func withoutDefault(crd *apiextensionsv1.CustomResourceDefinition) {
 // naive is the controller of the incident. Do not copy it.
 type naive struct{ client.Client }
 
+func setupNaive(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).For(&v1.Broker{}).Owns(&v1.ServerPool{}).Complete(naive{mgr.GetClient()})
+}
+
 func (n naive) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	broker := &v1.Broker{}
 	if err := n.Get(ctx, req.NamespacedName, broker); err != nil {
