@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/conditions"
 	v1 "github.com/statusguard/statusguard/examples/scheduler/api/v1"
@@ -33,28 +32,21 @@ const (
 
 // Setup adds the controller to mgr.
 func Setup(mgr ctrl.Manager) error {
-	r, err := newReconciler(mgr.GetClient(), mgr.GetAPIReader())
+	r := &reconciler{client: mgr.GetClient(), apiReader: mgr.GetAPIReader()}
+	guard, err := status.NewGuard(r.client, status.Options[*v1.Work]{
+		Conditions:  conditions.NewSet("Ready", conditions.Positive("Placed")),
+		VerifyCache: true, // a restart on a lagging cache must not place an old manifest
+	})
 	if err != nil {
 		return err
 	}
-	return ctrl.NewControllerManagedBy(mgr).For(&v1.Work{}).Owns(&v1.Placement{}).Complete(r)
+	guarded := guard.Wrap(finalizer.Wrap(r.client, workFinalizer, r.reconcile, r.cleanup))
+	return ctrl.NewControllerManagedBy(mgr).For(&v1.Work{}).Owns(&v1.Placement{}).Complete(guarded)
 }
 
 type reconciler struct {
 	client    client.Client
 	apiReader client.Reader
-}
-
-func newReconciler(c client.Client, apiReader client.Reader) (reconcile.Reconciler, error) {
-	guard, err := status.NewGuard(c, status.Options[*v1.Work]{
-		Conditions:  conditions.NewSet("Ready", conditions.Positive("Placed")),
-		VerifyCache: true, // a restart on a lagging cache must not place an old manifest
-	})
-	if err != nil {
-		return nil, err
-	}
-	r := &reconciler{client: c, apiReader: apiReader}
-	return guard.Wrap(finalizer.Wrap(c, workFinalizer, r.reconcile, r.cleanup)), nil
 }
 
 func (r *reconciler) reconcile(ctx context.Context, work *v1.Work) (ctrl.Result, error) {

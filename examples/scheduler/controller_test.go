@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"testing"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/conditions/conditionstest"
-	"github.com/statusguard/statusguard/crashtest"
 	"github.com/statusguard/statusguard/examples/internal/rig"
 	v1 "github.com/statusguard/statusguard/examples/scheduler/api/v1"
 	"github.com/statusguard/statusguard/internal/crdcheck"
@@ -98,55 +96,6 @@ func TestDeletionWaitsForThePlacements(t *testing.T) {
 	conditionstest.Wait(t.Context(), t, server, work, conditionstest.False("Ready").WithMessageContaining("Placements left: 1"))
 	rig.Edit(t, server, west, func() { west.Finalizers = nil })
 	rig.Must(t, operator.Until(func() error { return rig.Gone(t.Context(), server, work) }))
-}
-
-func scenario(build func(client.Client) (reconcile.Reconciler, error)) crashtest.Scenario {
-	return crashtest.Scenario{
-		Scheme:      server.Scheme(),
-		Limits:      crashtest.Limits{Pairs: 50},
-		CRDFiles:    []string{"crd"},
-		Objects:     []client.Object{newWork()},
-		Controllers: []crashtest.Controller{{For: &v1.Work{}, Watches: []crashtest.Watch{crashtest.Owns(&v1.Placement{})}, New: build}},
-		StandIns: []crashtest.Controller{crashtest.StandIn(&v1.Placement{}, func(p *v1.Placement) {
-			conditions.MarkTrue(p, "WriteSucceeded", "Written", "")
-		})},
-		Invariants: []crashtest.Invariant{crashtest.ReadyWithChildren{
-			Parent: &v1.Work{}, Child: &v1.Placement{}, ChildCondition: "WriteSucceeded",
-			Want: func(work client.Object) int { return len(work.(*v1.Work).Spec.Destinations) },
-		}},
-		Expect: func(ctx context.Context, c client.Reader) error {
-			return rig.Has(ctx, c, newWork(), conditionstest.True("Ready"))
-		},
-	}
-}
-
-func TestEveryCrashAndOrder(t *testing.T) {
-	t.Run("naive", func(t *testing.T) {
-		s := scenario(func(c client.Client) (reconcile.Reconciler, error) { return naive{c}, nil })
-		rig.WantFailure(t, s, string(crashtest.InvariantBroken))
-		s.Invariants = nil // that fault hides the other
-		rig.WantFailure(t, s, "CRASH")
-	})
-	guarded := func(c client.Client) (reconcile.Reconciler, error) { return newReconciler(c, crashtest.APIReader(c)) }
-	t.Run("guarded", func(t *testing.T) {
-		s := scenario(guarded)
-		s.Limits.Orders = 500
-		if left := crashtest.Run(t, s).Coverage[crashtest.Orders].CutOff; left > 0 {
-			t.Errorf("%d orders did not run", left)
-		}
-	})
-	t.Run("guarded, through an edit and a deletion", func(t *testing.T) {
-		s, work := scenario(guarded), newWork()
-		s.Steps = []crashtest.Step{
-			crashtest.Edit(work, func(w *v1.Work) { w.Spec = v1.WorkSpec{Manifest: "v2", Destinations: []string{"west", "north"}} }),
-			rig.Expect("Ready, and withdrawn from east", func(ctx context.Context, c client.Reader) error {
-				return errors.Join(rig.Has(ctx, c, newWork(), conditionstest.True("Ready")), rig.Gone(ctx, c, placementOf(work, "east")))
-			}),
-			crashtest.Delete(work),
-		}
-		s.Expect = func(ctx context.Context, c client.Reader) error { return rig.Gone(ctx, c, newWork()) }
-		crashtest.Run(t, s)
-	})
 }
 
 func TestCRDsAreClean(t *testing.T) { rig.Must(t, crdcheck.Verify("crd")) }

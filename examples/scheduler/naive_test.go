@@ -15,6 +15,10 @@ import (
 // naive is the controller of the incident. Do not copy it.
 type naive struct{ client.Client }
 
+func setupNaive(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).For(&v1.Work{}).Owns(&v1.Placement{}).Complete(naive{mgr.GetClient()})
+}
+
 func (n naive) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	work := &v1.Work{}
 	if err := n.Get(ctx, req.NamespacedName, work); err != nil {
