@@ -53,7 +53,9 @@ func NewReconciler(c client.Client, issuer Issuer) (*Reconciler, error) {
 // +kubebuilder:rbac:groups=degraded.statusguard.dev,resources=membersets,verbs=get;list;watch;create;update
 
 // SetupWithManager adds the controller to mgr.
-func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
+func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error { return watch(mgr, r) }
+
+func watch(mgr ctrl.Manager, r reconcile.Reconciler) error {
 	return ctrl.NewControllerManagedBy(mgr).For(&v1.Database{}).Owns(&v1.MemberSet{}).Complete(r)
 }
 

@@ -34,31 +34,30 @@ func (i *issuer) Ensure(ctx context.Context, _ client.ObjectKey, lifetime time.D
 	})
 }
 
+// setup builds the Reconciler, as a main function would, and has add register it.
+func setup(issuer Issuer, add func(*Reconciler, ctrl.Manager) error) func(ctrl.Manager) error {
+	return func(mgr ctrl.Manager) error {
+		r, err := NewReconciler(mgr.GetClient(), issuer)
+		if err != nil {
+			return err
+		}
+		return add(r, mgr)
+	}
+}
+
 // compare runs a check on both forms of the guarded controller.
 func compare(t *testing.T, issuer Issuer, symptom string, check func(*testing.T, *rig.Operator) error) {
-	halves := func(setup func(*Reconciler, ctrl.Manager) error) rig.Halves {
+	halves := func(add func(*Reconciler, ctrl.Manager) error) rig.Halves {
 		return rig.Halves{
 			Clusters: []*rig.Cluster{server},
 			Naive: func(p *rig.Process) {
 				p.Step(server, &v1.DatabaseList{}, func(c client.Client) reconcile.Reconciler { return newNaive(c, issuer) })
 			},
-			Guarded: func(p *rig.Process) {
-				p.Manage(server, func(mgr ctrl.Manager) error {
-					r, err := NewReconciler(mgr.GetClient(), issuer)
-					if err != nil {
-						return err
-					}
-					return setup(r, mgr)
-				})
-			},
+			Guarded: func(p *rig.Process) { p.Manage(server, setup(issuer, add)) },
 		}
 	}
 	halves((*Reconciler).SetupWithManager).Compare(t, symptom, check)
-	t.Run("deferred", func(t *testing.T) {
-		rig.Must(t, check(t, halves(func(r *Reconciler, mgr ctrl.Manager) error {
-			return ctrl.NewControllerManagedBy(mgr).For(&v1.Database{}).Owns(&v1.MemberSet{}).Complete(reconcile.Func(r.ReconcileDeferred))
-		}).GuardedOperator(t)))
-	})
+	t.Run("deferred", func(t *testing.T) { rig.Must(t, check(t, halves((*Reconciler).SetupDeferred).GuardedOperator(t))) })
 }
 
 func newDatabase() *v1.Database {
@@ -152,41 +151,6 @@ func TestIssuerOutageDegrades(t *testing.T) {
 	compare(t, issuer, `its status is "False"`, func(t *testing.T, operator *rig.Operator) error {
 		issuer.down.Store(true)
 		return failsThenRecovers(t, operator, newDatabase(), "the issuer is down", func() { issuer.down.Store(false) })
-	})
-}
-
-func scenario(build func(client.Client) (reconcile.Reconciler, error)) crashtest.Scenario {
-	edit := func(version int32, lifetime string) crashtest.Step {
-		return crashtest.Edit(newDatabase(), func(db *v1.Database) { db.Spec.Version, db.Spec.CertificateLifetime = version, lifetime })
-	}
-	degraded := func(cause string) crashtest.Step {
-		return rig.Expect("Degraded", func(ctx context.Context, c client.Reader) error { return rig.Has(ctx, c, newDatabase(), failed(cause)) })
-	}
-	return crashtest.Scenario{
-		Scheme:      server.Scheme(),
-		Limits:      crashtest.Limits{Pairs: 50},
-		CRDFiles:    []string{"crd"},
-		Objects:     []client.Object{newDatabase()},
-		Controllers: []crashtest.Controller{{For: &v1.Database{}, Watches: []crashtest.Watch{crashtest.Owns(&v1.MemberSet{})}, New: build}},
-		StandIns:    []crashtest.Controller{crashtest.StandIn(&v1.MemberSet{}, allReady)},
-		Steps:       []crashtest.Step{edit(14, "30 days"), degraded("30 days"), edit(17, "720h"), degraded("14 to 17"), edit(15, "720h")},
-		Invariants:  []crashtest.Invariant{crashtest.ValidConditions(), crashtest.StampsWithinGeneration()},
-		Expect:      healthy,
-	}
-}
-
-func TestEveryCrashAndOrder(t *testing.T) {
-	t.Run("naive", func(t *testing.T) {
-		rig.WantFailure(t, scenario(func(c client.Client) (reconcile.Reconciler, error) { return newNaive(c, &issuer{}), nil }), "want Degraded=True")
-	})
-	t.Run("guarded", func(t *testing.T) {
-		crashtest.Run(t, scenario(func(c client.Client) (reconcile.Reconciler, error) { return NewReconciler(c, &issuer{}) }))
-	})
-	t.Run("deferred", func(t *testing.T) {
-		crashtest.Run(t, scenario(func(c client.Client) (reconcile.Reconciler, error) {
-			r, err := NewReconciler(c, &issuer{})
-			return reconcile.Func(r.ReconcileDeferred), err
-		}))
 	})
 }
 

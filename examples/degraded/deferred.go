@@ -5,9 +5,15 @@ import (
 
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/statusguard/statusguard/examples/degraded/api/v1"
 )
+
+// SetupDeferred is [Reconciler.SetupWithManager] for [Reconciler.ReconcileDeferred].
+func (r *Reconciler) SetupDeferred(mgr ctrl.Manager) error {
+	return watch(mgr, reconcile.Func(r.ReconcileDeferred))
+}
 
 // ReconcileDeferred is [Reconciler.Reconcile] for a method that is too long to
 // split, or that already defers a patch helper. Keep one of the two.
