@@ -5,6 +5,7 @@ package remediation
 //go:generate go tool controller-gen object crd rbac:roleName=remediation paths=./... output:crd:dir=crd output:rbac:dir=rbac
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/conditions"
 	v1 "github.com/statusguard/statusguard/examples/remediation/api/v1"
@@ -30,22 +30,8 @@ const markerKey = "remediation.statusguard.dev/in-progress"
 
 // Setup adds the controller to mgr.
 func Setup(mgr ctrl.Manager) error {
-	r, err := newReconciler(mgr.GetClient(), mgr.GetAPIReader())
-	if err != nil {
-		return err
-	}
-	return ctrl.NewControllerManagedBy(mgr).For(&v1.ControlPlane{}).Owns(&v1.Machine{}).Complete(r)
-}
-
-type reconciler struct {
-	client client.Client
-	// apiReader lists Machines. A cache may still show one that has been replaced,
-	// which would replace it again, or count it as healthy.
-	apiReader client.Reader
-}
-
-func newReconciler(c client.Client, apiReader client.Reader) (reconcile.Reconciler, error) {
-	r := &reconciler{client: c, apiReader: apiReader}
+	c := mgr.GetClient()
+	r := &reconciler{client: c, apiReader: mgr.GetAPIReader()}
 	// There is no Lifetime: a run that expired after the delete would leave a Machine missing.
 	remediation, err := reentrancy.New(c, reentrancy.Options[*v1.ControlPlane, string]{
 		Key:       markerKey,
@@ -56,15 +42,23 @@ func newReconciler(c client.Client, apiReader client.Reader) (reconcile.Reconcil
 		Done:      reentrancy.ChildStamped[*v1.ControlPlane, string](c, &v1.MachineList{}),
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	guard, err := status.NewGuard(c, status.Options[*v1.ControlPlane]{
 		Conditions: conditions.NewSet("Ready", conditions.Negative("Remediating"), conditions.Positive("MachinesHealthy")),
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return guard.Wrap(remediation.Wrap(r.reconcile)), nil
+	guarded := guard.Wrap(remediation.Wrap(r.reconcile))
+	return ctrl.NewControllerManagedBy(mgr).For(&v1.ControlPlane{}).Owns(&v1.Machine{}).Complete(guarded)
+}
+
+type reconciler struct {
+	client client.Client
+	// apiReader lists Machines. A cache may still show one that has been replaced,
+	// which would replace it again, or count it as healthy.
+	apiReader client.Reader
 }
 
 func (r *reconciler) reconcile(ctx context.Context, plane *v1.ControlPlane) (ctrl.Result, error) {
@@ -76,7 +70,7 @@ func (r *reconciler) reconcile(ctx context.Context, plane *v1.ControlPlane) (ctr
 	return ctrl.Result{}, nil
 }
 
-// unhealthyMachine names the Machine to replace, if that is safe now.
+// unhealthyMachine names the first Machine to replace, if that is safe now.
 func (r *reconciler) unhealthyMachine(ctx context.Context, plane *v1.ControlPlane) (name string, needed bool, err error) {
 	machines, err := machinesOf(ctx, r.apiReader, plane)
 	if err != nil {
@@ -88,7 +82,7 @@ func (r *reconciler) unhealthyMachine(ctx context.Context, plane *v1.ControlPlan
 		case metav1.ConditionTrue:
 			healthy++
 		case metav1.ConditionFalse:
-			name = machine.Name
+			name = cmp.Or(name, machine.Name)
 		default:
 			return "", false, nil // it is joining or leaving: one change at a time
 		}

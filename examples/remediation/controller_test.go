@@ -14,7 +14,6 @@ import (
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/conditions/conditionstest"
-	"github.com/statusguard/statusguard/crashtest"
 	"github.com/statusguard/statusguard/examples/internal/rig"
 	v1 "github.com/statusguard/statusguard/examples/remediation/api/v1"
 	"github.com/statusguard/statusguard/internal/crdcheck"
@@ -62,8 +61,8 @@ func install(t *testing.T) *v1.ControlPlane {
 	return plane
 }
 
-// replaced checks that there is no marker, and three Machines of which exactly
-// these are original. It returns the names of the others.
+// replaced checks that there is no marker, and a Machine for each replica, of which
+// exactly these are original. It returns the names of the others.
 func replaced(ctx context.Context, c client.Reader, originals ...string) (replacements []string, err error) {
 	plane := newPlane()
 	var machines v1.MachineList
@@ -81,7 +80,7 @@ func replaced(ctx context.Context, c client.Reader, originals ...string) (replac
 	if metav1.HasAnnotation(plane.ObjectMeta, markerKey) {
 		err = fmt.Errorf("the marker is still there, with %d conditions to explain it", len(plane.Status.Conditions))
 	}
-	if !slices.Equal(kept, originals) || len(machines.Items) != 3 {
+	if !slices.Equal(kept, originals) || len(machines.Items) != int(plane.Spec.Replicas) {
 		err = errors.Join(err, fmt.Errorf("the Machines are %v and %d replacements", kept, len(replacements)))
 	}
 	return replacements, err
@@ -155,58 +154,6 @@ func TestNothingIsReplacedWithoutAQuorum(t *testing.T) {
 	}))
 	_, err := replaced(t.Context(), server, "a", "b", "c")
 	rig.Must(t, err)
-}
-
-func scenario(build func(client.Client) (reconcile.Reconciler, error)) crashtest.Scenario {
-	plane := newPlane()
-	sicken := func(name string) crashtest.Step {
-		return crashtest.Step{Name: name + " turns unhealthy", Do: func(ctx context.Context, c client.Client) error {
-			machine := newMachine(name, plane)
-			if err := rig.Has(ctx, c, machine); err != nil {
-				return err
-			}
-			conditions.MarkFalse(machine, "Healthy", "Checked", "")
-			return c.Status().Update(ctx, machine)
-		}}
-	}
-	healthy := func(name string) *v1.Machine {
-		machine := newMachine(name, plane)
-		conditions.MarkTrue(machine, "Healthy", "Checked", "")
-		return machine
-	}
-	return crashtest.Scenario{
-		Scheme:      server.Scheme(),
-		Limits:      crashtest.Limits{Pairs: 50},
-		CRDFiles:    []string{"crd"},
-		Objects:     []client.Object{plane, healthy("a"), healthy("b"), healthy("c")},
-		Controllers: []crashtest.Controller{{For: &v1.ControlPlane{}, Watches: []crashtest.Watch{crashtest.Owns(&v1.Machine{})}, New: build}},
-		StandIns: []crashtest.Controller{crashtest.StandIn(&v1.Machine{}, func(m *v1.Machine) {
-			if len(m.Status.Conditions) == 0 {
-				conditions.MarkTrue(m, "Healthy", "Joined", "")
-			}
-		})},
-		Steps: []crashtest.Step{sicken("a"), sicken("b")},
-		Expect: func(ctx context.Context, c client.Reader) error {
-			_, err := replaced(ctx, c, "c")
-			return err
-		},
-	}
-}
-
-func TestEveryCrashAndOrder(t *testing.T) {
-	t.Run("naive", func(t *testing.T) {
-		rig.WantFailure(t, scenario(func(c client.Client) (reconcile.Reconciler, error) { return naive{c}, nil }), "CRASH")
-	})
-	t.Run("guarded", func(t *testing.T) {
-		s := scenario(func(c client.Client) (reconcile.Reconciler, error) { return newReconciler(c, crashtest.APIReader(c)) })
-		s.Invariants = []crashtest.Invariant{crashtest.ReadyWithChildren{
-			Parent: &v1.ControlPlane{}, Child: &v1.Machine{}, ChildCondition: "Healthy", Want: func(client.Object) int { return 3 },
-		}}
-		s.Steps = append(s.Steps, rig.Expect("Ready", func(ctx context.Context, c client.Reader) error {
-			return rig.Has(ctx, c, newPlane(), conditionstest.True("Ready"))
-		}))
-		crashtest.Run(t, s)
-	})
 }
 
 func TestCRDsAreClean(t *testing.T) { rig.Must(t, crdcheck.Verify("crd")) }

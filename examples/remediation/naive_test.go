@@ -16,6 +16,10 @@ import (
 // naive is the controller of the incident. Do not copy it.
 type naive struct{ client.Client }
 
+func setupNaive(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).For(&v1.ControlPlane{}).Owns(&v1.Machine{}).Complete(naive{mgr.GetClient()})
+}
+
 func (n naive) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	plane := &v1.ControlPlane{}
 	if err := n.Get(ctx, req.NamespacedName, plane); err != nil {
