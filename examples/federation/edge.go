@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/conditions"
 	v1 "github.com/statusguard/statusguard/examples/federation/api/v1"
@@ -27,28 +26,20 @@ type Gateway interface {
 
 // SetupEdge adds to mgr the controller that runs Workloads.
 func SetupEdge(mgr ctrl.Manager, gateway Gateway) error {
-	r, err := newEdge(mgr.GetClient(), gateway)
+	guard, err := status.NewGuard(mgr.GetClient(), status.Options[*v1.Workload]{
+		Conditions:  conditions.NewSet("Available", conditions.Positive("Running")),
+		VerifyCache: true, // a restart on a lagging cache must not run an old image
+	})
 	if err != nil {
 		return err
 	}
-	return ctrl.NewControllerManagedBy(mgr).For(&v1.Workload{}).Owns(&v1.Instance{}).Complete(r)
+	e := &edge{client: mgr.GetClient(), gateway: gateway}
+	return ctrl.NewControllerManagedBy(mgr).For(&v1.Workload{}).Owns(&v1.Instance{}).Complete(guard.Wrap(e.reconcile))
 }
 
 type edge struct {
 	client  client.Client
 	gateway Gateway
-}
-
-func newEdge(c client.Client, gateway Gateway) (reconcile.Reconciler, error) {
-	guard, err := status.NewGuard(c, status.Options[*v1.Workload]{
-		Conditions:  conditions.NewSet("Available", conditions.Positive("Running")),
-		VerifyCache: true, // a restart on a lagging cache must not run an old image
-	})
-	if err != nil {
-		return nil, err
-	}
-	e := &edge{client: c, gateway: gateway}
-	return guard.Wrap(e.reconcile), nil
 }
 
 func (e *edge) reconcile(ctx context.Context, workload *v1.Workload) (ctrl.Result, error) {

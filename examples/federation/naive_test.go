@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	v1 "github.com/statusguard/statusguard/examples/federation/api/v1"
 )
@@ -15,8 +16,11 @@ import (
 type naiveHop struct {
 	client.Client
 	downstream client.Client
-	namespace  string // of the copy
 	isOrigin   bool
+}
+
+func setupNaiveHop(mgr ctrl.Manager, downstream cluster.Cluster, isOrigin bool) error {
+	return ctrl.NewControllerManagedBy(mgr).For(&v1.Workload{}).Complete(naiveHop{mgr.GetClient(), downstream.GetClient(), isOrigin})
 }
 
 func (n naiveHop) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -24,7 +28,7 @@ func (n naiveHop) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result,
 	if err := n.Get(ctx, req.NamespacedName, workload); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	sent := workloadIn(n.namespace)
+	sent := workloadIn(workload.Namespace)
 	if _, err := ctrl.CreateOrUpdate(ctx, n.downstream, sent, func() error {
 		// Fault: this UID means nothing downstream.
 		sent.Labels, sent.Spec = map[string]string{UIDLabel: string(workload.UID)}, workload.Spec
@@ -37,6 +41,10 @@ func (n naiveHop) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result,
 }
 
 type naiveEdge struct{ edge }
+
+func setupNaiveEdge(mgr ctrl.Manager, gateway Gateway) error {
+	return ctrl.NewControllerManagedBy(mgr).For(&v1.Workload{}).Owns(&v1.Instance{}).Complete(&naiveEdge{edge{mgr.GetClient(), gateway}})
+}
 
 func (n *naiveEdge) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	workload := &v1.Workload{}

@@ -9,7 +9,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/conditions"
 	v1 "github.com/statusguard/statusguard/examples/federation/api/v1"
@@ -31,24 +30,17 @@ const UIDLabel = "federation.statusguard.dev/workload-uid"
 // SetupRelay adds one hop to mgr: from the origin to the hub, or from the hub to
 // the edge. Add downstream to mgr as well, so that its cache runs.
 func SetupRelay(mgr ctrl.Manager, downstream cluster.Cluster) error {
-	r, err := newRelay(mgr.GetClient(), linkTo(downstream.GetClient()))
-	if err != nil {
-		return err
-	}
-	return ctrl.NewControllerManagedBy(mgr).For(&v1.Workload{}).
-		WatchesRawSource(relay.Source(downstream.GetCache(), &v1.Workload{})).
-		Complete(r)
-}
-
-func newRelay(c client.Client, link relay.Link[*v1.Workload, *v1.Workload]) (reconcile.Reconciler, error) {
+	c, link := mgr.GetClient(), linkTo(downstream.GetClient())
 	guard, err := status.NewGuard(c, status.Options[*v1.Workload]{
 		Conditions:  conditions.NewSet("Available", conditions.Positive("Running")),
 		VerifyCache: true, // a restart on a lagging cache must not send an old spec
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return guard.Wrap(finalizer.Wrap(c, "federation.statusguard.dev/copy", link.Sync, link.Delete)), nil
+	return ctrl.NewControllerManagedBy(mgr).For(&v1.Workload{}).
+		WatchesRawSource(relay.Source(downstream.GetCache(), &v1.Workload{})).
+		Complete(guard.Wrap(finalizer.Wrap(c, "federation.statusguard.dev/copy", link.Sync, link.Delete)))
 }
 
 func linkTo(c client.Client) relay.Link[*v1.Workload, *v1.Workload] {
