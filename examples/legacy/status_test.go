@@ -33,17 +33,19 @@ func newBucket() *v1.Bucket {
 	return &v1.Bucket{ObjectMeta: rig.Named("photos"), Spec: v1.BucketSpec{QuotaGiB: 10}}
 }
 
-// managed runs one version of the operator under a real manager.
-func managed[R interface{ SetupWithManager(ctrl.Manager) error }](build func(client.Client) (R, error)) func(*rig.Process) {
-	return func(p *rig.Process) {
-		p.Manage(server, func(mgr ctrl.Manager) error {
-			r, err := build(mgr.GetClient())
-			if err != nil {
-				return err
-			}
-			return r.SetupWithManager(mgr)
-		})
+// setup adds one version of the operator to a manager, as its main function would.
+func setup[R interface{ SetupWithManager(ctrl.Manager) error }](build func(client.Client) (R, error)) func(ctrl.Manager) error {
+	return func(mgr ctrl.Manager) error {
+		r, err := build(mgr.GetClient())
+		if err != nil {
+			return err
+		}
+		return r.SetupWithManager(mgr)
 	}
+}
+
+func managed(setup func(ctrl.Manager) error) func(*rig.Process) {
+	return func(p *rig.Process) { p.Manage(server, setup) }
 }
 
 func unguarded(store *fakeStore) func(client.Client) (*before.Reconciler, error) {
@@ -155,8 +157,8 @@ func TestBothStoreTheSameStatus(t *testing.T) {
 	}
 
 	var was, is []snapshot
-	t.Run("before", func(t *testing.T) { store := &fakeStore{}; was = life(t, store, managed(unguarded(store))) })
-	t.Run("after", func(t *testing.T) { store := &fakeStore{}; is = life(t, store, managed(guarded(store))) })
+	t.Run("before", func(t *testing.T) { store := &fakeStore{}; was = life(t, store, managed(setup(unguarded(store)))) })
+	t.Run("after", func(t *testing.T) { store := &fakeStore{}; is = life(t, store, managed(setup(guarded(store)))) })
 	if diff := cmp.Diff(was, is); diff != "" {
 		t.Errorf("the stored status differs (-before +after):\n%s", diff)
 	}
@@ -235,7 +237,7 @@ func TestThePhaseFollowsReadyWhenTheStatusIsRefused(t *testing.T) {
 func halves(t *testing.T, store *fakeStore) rig.Halves {
 	return rig.Halves{
 		Clusters: []*rig.Cluster{server},
-		Guarded:  managed(guarded(store)),
+		Guarded:  managed(setup(guarded(store))),
 		Naive: func(p *rig.Process) {
 			p.Step(server, &v1.BucketList{}, func(c client.Client) reconcile.Reconciler {
 				r, err := unguarded(store)(c)

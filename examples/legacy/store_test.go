@@ -35,6 +35,12 @@ func (s *fakeStore) behave(b behaviour) {
 	s.now = b
 }
 
+func (s *fakeStore) empty() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.buckets)
+}
+
 func (s *fakeStore) count() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
