@@ -79,7 +79,7 @@ func inPhase(ctx context.Context, c client.Reader, phase v1.Phase, expectations 
 // consistent returns an error if a stored status breaks a rule that users rely on.
 func consistent(bucket *v1.Bucket) error {
 	s := bucket.Status
-	degraded := s.Condition(v1.Degraded)
+	degraded, provisioned := s.Condition(v1.Degraded), s.Condition(v1.Provisioned)
 	switch {
 	case s.Phase == "" && s.Conditions == nil:
 		return nil
@@ -91,6 +91,8 @@ func consistent(bucket *v1.Bucket) error {
 		return fmt.Errorf("a failure is not worded as alerts expect: %+v", s)
 	case degraded.Status == corev1.ConditionFalse && (degraded.Reason != v1.ReasonSynced || degraded.Severity != v1.SeverityNone):
 		return fmt.Errorf("a recovery is not worded as alerts expect: %+v", s)
+	case provisioned.Status != "" && s.IsTrue(v1.Provisioned) != (provisioned.Severity == v1.SeverityNone):
+		return fmt.Errorf("the severity of Provisioned does not fit its status: %+v", s)
 	}
 	return nil
 }

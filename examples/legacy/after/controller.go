@@ -134,6 +134,9 @@ func setDegraded(bucket *v1.Bucket, value corev1.ConditionStatus, message string
 func summarize(bucket *v1.Bucket, outcome status.Outcome) {
 	degraded := bucket.Status.Condition(v1.Degraded)
 	setDegraded(bucket, degraded.Status, degraded.Message)
+	if p := bucket.Status.Condition(v1.Provisioned); p.Status == corev1.ConditionUnknown {
+		bucket.Status.SetCondition(p.Type, p.Status, v1.SeverityInfo, p.Reason, p.Message) // the guard knows no severities
+	}
 	switch s := &bucket.Status; {
 	case !bucket.DeletionTimestamp.IsZero():
 		s.Phase = v1.PhaseDeleting
