@@ -35,7 +35,7 @@ func TestEveryFaultDeferred(t *testing.T) {
 
 func TestNaiveIsCaught(t *testing.T) {
 	s := scenario(func(mgr ctrl.Manager) error { return watch(mgr, newNaive(mgr.GetClient(), &issuer{})) })
-	rig.WantFailure(t, s, crashtest.HiddenFailure, "30 days")
+	rig.Explore(t, s).Want(crashtest.HiddenFailure, "30 days")
 }
 
 func degradedBy(cause string) crashtest.Step {

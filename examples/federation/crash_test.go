@@ -37,9 +37,9 @@ func TestNaiveIsCaught(t *testing.T) {
 	s := scenario()
 	s.Setup = func(mgr ctrl.Manager) error {
 		origin, hub, edge := site{mgr, "origin"}, site{mgr, "hub"}, site{mgr, "edge"}
-		return errors.Join(setupNaiveHop(origin, hub, true), setupNaiveHop(hub, edge, false), setupNaiveEdge(edge, routed()))
+		return errors.Join(setupNaiveHop(origin, hub), setupNaiveHop(hub, edge), setupNaiveEdge(edge, routed()))
 	}
-	rig.WantFailure(t, s, crashtest.Unexpected, "shows 0/0")
+	rig.Explore(t, s).Want(crashtest.Unexpected, "shows 0/0")
 }
 
 func start(instance *v1.Instance) { conditions.MarkTrue(instance, "Ready", "Started", "") }

@@ -43,8 +43,8 @@ func halves(g Gateway) rig.Halves {
 	return rig.Halves{
 		Clusters: []*rig.Cluster{originServer, hubServer, edgeServer},
 		Naive: func(p *rig.Process) {
-			p.Step(originServer, &v1.WorkloadList{}, func(c client.Client) reconcile.Reconciler { return naiveHop{c, hubServer, true} })
-			p.Step(hubServer, &v1.WorkloadList{}, func(c client.Client) reconcile.Reconciler { return naiveHop{c, edgeServer, false} })
+			p.Step(originServer, &v1.WorkloadList{}, func(c client.Client) reconcile.Reconciler { return naiveHop{c, hubServer, "default", true} })
+			p.Step(hubServer, &v1.WorkloadList{}, func(c client.Client) reconcile.Reconciler { return naiveHop{c, edgeServer, "default", false} })
 			p.Step(edgeServer, &v1.WorkloadList{}, func(c client.Client) reconcile.Reconciler { return &naiveEdge{edge{c, g}} })
 		},
 		Guarded: func(p *rig.Process) {

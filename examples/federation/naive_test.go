@@ -7,7 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	v1 "github.com/statusguard/statusguard/examples/federation/api/v1"
 )
@@ -16,11 +17,17 @@ import (
 type naiveHop struct {
 	client.Client
 	downstream client.Client
+	namespace  string // of the copy
 	isOrigin   bool
 }
 
-func setupNaiveHop(mgr ctrl.Manager, downstream cluster.Cluster, isOrigin bool) error {
-	return ctrl.NewControllerManagedBy(mgr).For(&v1.Workload{}).Complete(naiveHop{mgr.GetClient(), downstream.GetClient(), isOrigin})
+func setupNaiveHop(from, to site) error {
+	wake := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request {
+		return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(workloadIn(from.namespace))}}
+	})
+	return ctrl.NewControllerManagedBy(from).For(&v1.Workload{}).
+		WatchesRawSource(source.Kind[client.Object](to.GetCache(), &v1.Workload{}, wake)).
+		Complete(naiveHop{from.GetClient(), to.GetClient(), to.namespace, from.namespace == "origin"})
 }
 
 func (n naiveHop) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -28,7 +35,7 @@ func (n naiveHop) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result,
 	if err := n.Get(ctx, req.NamespacedName, workload); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	sent := workloadIn(workload.Namespace)
+	sent := workloadIn(n.namespace)
 	if _, err := ctrl.CreateOrUpdate(ctx, n.downstream, sent, func() error {
 		// Fault: this UID means nothing downstream.
 		sent.Labels, sent.Spec = map[string]string{UIDLabel: string(workload.UID)}, workload.Spec

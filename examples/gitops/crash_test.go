@@ -40,7 +40,7 @@ func TestNaiveIsCaught(t *testing.T) {
 		withoutDefault(crd)
 	}
 	s.Setup, s.CRDFiles, s.CRDs = setupNaive, nil, crds.CRDs
-	rig.WantFailure(t, s, crashtest.InvariantBroken, "Current before its pool")
+	rig.Explore(t, s).Want(crashtest.InvariantBroken, "Current before its pool")
 }
 
 func serve(pool *v1.ServerPool) { conditions.MarkTrue(pool, "Ready", "Probed", "") }

@@ -17,12 +17,18 @@ func scenario(store *fakeStore) crashtest.Scenario {
 	quota := func(gib int32) crashtest.Step {
 		return crashtest.Edit(newBucket(), func(b *v1.Bucket) { b.Spec.QuotaGiB = gib })
 	}
-	isHealthy, hasFailed := rig.Expect("healthy", healthy), rig.Expect("failed", overTheLimit)
+	becomes := func(name string, b behaviour) crashtest.Step {
+		return crashtest.Step{Name: "the store is " + name, Do: func(context.Context, client.Client) error { store.behave(b); return nil }}
+	}
 	return crashtest.Scenario{
 		Scheme: server.Scheme(), CRDFiles: []string{"crd"}, Objects: []client.Object{newBucket()},
-		Setup:      setup(guarded(store)),
-		Reset:      store.empty,
-		Steps:      []crashtest.Step{isHealthy, quota(maxQuotaGiB + 1), hasFailed, quota(20), isHealthy, crashtest.Delete(newBucket())},
+		Setup: setup(guarded(store)),
+		Reset: store.reset,
+		Steps: []crashtest.Step{
+			quota(maxQuotaGiB + 1), failedWith("over the limit"), quota(20), rig.Expect("healthy", healthy),
+			becomes("down", behaviour{down: true}), failedWith("is down"), becomes("up", behaviour{}), rig.Expect("healthy", healthy),
+			crashtest.Delete(newBucket()),
+		},
 		Invariants: []crashtest.Invariant{crashtest.InvariantFunc(alwaysConsistent)},
 		Expect:     nothingLeftIn(store),
 	}
@@ -34,11 +40,13 @@ func TestUnguardedIsCaught(t *testing.T) {
 	store := &fakeStore{}
 	s := scenario(store)
 	s.Setup = setup(unguarded(store))
-	rig.WantFailure(t, s, crashtest.HiddenFailure, "")
+	rig.Explore(t, s).Want(crashtest.HiddenFailure, "the object store is down")
 }
 
-func overTheLimit(ctx context.Context, c client.Reader) error {
-	return inPhase(ctx, c, v1.PhaseFailed, degradedBy("over the limit"))
+func failedWith(cause string) crashtest.Step {
+	return rig.Expect("failed", func(ctx context.Context, c client.Reader) error {
+		return inPhase(ctx, c, v1.PhaseFailed, degradedBy(cause))
+	})
 }
 
 func alwaysConsistent(ctx context.Context, state *crashtest.State) error {

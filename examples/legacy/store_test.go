@@ -35,10 +35,10 @@ func (s *fakeStore) behave(b behaviour) {
 	s.now = b
 }
 
-func (s *fakeStore) empty() {
+func (s *fakeStore) reset() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	clear(s.buckets)
+	s.now, s.buckets = behaviour{}, nil
 }
 
 func (s *fakeStore) count() int {

@@ -30,7 +30,7 @@ func TestEveryFault(t *testing.T) { crashtest.Run(t, scenario()) }
 func TestNaiveIsCaught(t *testing.T) {
 	s := scenario()
 	s.Setup = setupNaive
-	rig.WantFailure(t, s, crashtest.Diverged, markerKey)
+	rig.Explore(t, s).Want(crashtest.Diverged, markerKey)
 }
 
 // Five keep their quorum if both failures come at once. Three would rightly be left as they are.

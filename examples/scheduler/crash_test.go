@@ -35,8 +35,7 @@ func TestEveryFault(t *testing.T) { crashtest.Run(t, scenario()) }
 func TestNaiveIsCaught(t *testing.T) {
 	s := scenario()
 	s.Setup, s.Steps, s.Expect = setupNaive, nil, ready
-	rig.WantFailure(t, s, crashtest.InvariantBroken, "WriteSucceeded of its child")
-	rig.WantFailure(t, s, crashtest.Diverged, "CRASH")
+	rig.Explore(t, s).Want(crashtest.InvariantBroken, "WriteSucceeded of its child").Want(crashtest.Diverged, "CRASH")
 }
 
 func write(placement *v1.Placement) { conditions.MarkTrue(placement, "WriteSucceeded", "Written", "") }
