@@ -12,6 +12,6 @@
 //     object disappears.
 //   - [github.com/statusguard/statusguard/reentrancy] marks an operation as in
 //     progress, resumes it after a crash, and clears the mark.
-//   - [github.com/statusguard/statusguard/crashtest] crashes any reconciler at
-//     every write, in go test.
+//   - [github.com/statusguard/statusguard/crashtest] runs any operator through
+//     crashes, races and outages, in go test.
 package statusguard
