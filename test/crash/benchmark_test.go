@@ -1,6 +1,7 @@
 package crash
 
 import (
+	"runtime"
 	"testing"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 // BenchmarkSchedules explores the same scenarios in memory and on the API server, in turns. Each figure
 // includes setting up and, on the server, removing the objects between runs.
 func BenchmarkSchedules(b *testing.B) {
-	const target = 10
+	const target = 20
 	for _, name := range []string{"child", "finalizer", "marker"} {
 		b.Run(name, func(b *testing.B) {
 			var runs, seconds [2]float64
@@ -39,5 +40,36 @@ func BenchmarkSchedules(b *testing.B) {
 				b.Errorf("memory is %.1f times as fast as the server (%.0f against %.1f schedules a second), want %d", memory/remote, memory, remote, target)
 			}
 		})
+	}
+}
+
+// BenchmarkMemory compares what a thorough search holds in its first thousand runs and in the four thousand after them.
+func BenchmarkMemory(b *testing.B) {
+	const early, target = 1000, 1.1
+	var peaks [2]float64
+	for b.Loop() {
+		s, runs := libraryScenarios()["marker"], 0
+		reset := s.Reset
+		s.Thorough, s.Limits.Pairs, s.Reset = true, 5*early, func() {
+			if runs++; runs%50 == 0 {
+				var stats runtime.MemStats
+				runtime.GC()
+				runtime.ReadMemStats(&stats)
+				phase := min(runs/early, 1)
+				peaks[phase] = max(peaks[phase], float64(stats.HeapAlloc+stats.StackInuse))
+			}
+			if reset != nil {
+				reset()
+			}
+		}
+		if report, err := crashtest.Explore(b.Context(), s); err != nil || report.Runs < 5*early {
+			b.Fatalf("%v\n%v", err, report)
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(peaks[0]/(1<<20), "early-MiB")
+	b.ReportMetric(peaks[1]/(1<<20), "late-MiB")
+	if peaks[1] > target*peaks[0] {
+		b.Errorf("the search holds %.2f times as much memory late as early, want at most %.1f", peaks[1]/peaks[0], target)
 	}
 }
