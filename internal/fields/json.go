@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -107,39 +106,4 @@ func nullLists(values map[string]any) map[string]any {
 		}
 	}
 	return nulls
-}
-
-// fillRequired makes nil lists and maps empty where they are always encoded.
-// They would go out as null, which the server reads as a missing field.
-func fillRequired(v reflect.Value) {
-	if v = reflect.Indirect(v); !v.IsValid() || EncodesItself(v.Type()) {
-		return
-	}
-	if v.Kind() == reflect.Slice && indirect(v.Type().Elem()).Kind() == reflect.Struct {
-		for i := range v.Len() {
-			fillRequired(v.Index(i))
-		}
-	}
-	if v.Kind() != reflect.Struct {
-		return
-	}
-	for i := range v.NumField() {
-		field, value := v.Type().Field(i), v.Field(i)
-		_, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		switch kind := value.Kind(); {
-		case !field.IsExported() && !field.Anonymous, strings.Contains(options, "omitzero") && value.IsZero():
-		case kind != reflect.Slice && kind != reflect.Map || !value.IsNil():
-			fillRequired(value)
-		case strings.Contains(options, "omitempty") || EncodesItself(field.Type) || !value.CanSet():
-		case kind == reflect.Slice:
-			value.Set(reflect.MakeSlice(field.Type, 0, 0))
-		default:
-			value.Set(reflect.MakeMap(field.Type))
-		}
-	}
-}
-
-// EncodesItself reports whether typ, or a pointer to it, has a JSON marshaler.
-func EncodesItself(typ reflect.Type) bool {
-	return reflect.PointerTo(typ).Implements(reflect.TypeFor[json.Marshaler]())
 }
