@@ -49,14 +49,14 @@ func (l *Ledger) Checkpoint(how Comparison) (*Checkpoint, error) {
 		}
 	}
 	for _, o := range l.cluster.All() {
-		content := o.Object
+		content, memo := o.Object, store.Derived(o, how.Masker, func() *snapshot.Memo { return &snapshot.Memo{} })
 		if how.Normalize != nil {
 			edited := o.DeepCopy()
 			how.Normalize(edited)
-			content = edited.Object
+			content, memo = edited.Object, nil
 		}
 		if content != nil && !cluster.IsEvent(o.Key.GroupKind) {
-			c.state.AddObject(o.Key.String(), content, l.harmless[o.Key.GroupKind])
+			c.state.AddObject(o.Key.String(), content, l.harmless[o.Key.GroupKind], memo)
 		}
 	}
 	return c, nil

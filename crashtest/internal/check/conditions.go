@@ -90,17 +90,20 @@ func UnstampedChild(o *store.Object) bool {
 func ValidConditions(scheme *runtime.Scheme, change cluster.Change, strict bool) error {
 	o := change.After
 	list, before := cluster.Conditions(o), cluster.Conditions(change.Before)
-	if len(list) == 0 || reflect.DeepEqual(list, before) || memory.BuiltIn(o.GroupVersionKind()) {
+	if len(list) == 0 || memory.BuiltIn(o.GroupVersionKind()) {
 		return nil
 	}
 	standard := strict
 	if t := conditionType(scheme.AllKnownTypes()[o.GroupVersionKind()]); t != nil {
 		standard = t == reflect.TypeFor[metav1.Condition]()
 	}
-	flaws := flawsOf(list, standard)
-	if len(flaws) > 0 && !strict {
+	flaws := store.Derived(o, flawsKey{standard}, func() []flaw { return flawsOf(list, standard) })
+	if len(flaws) == 0 || reflect.DeepEqual(list, before) {
+		return nil
+	}
+	if !strict {
 		inherited := flawsOf(before, standard)
-		flaws = slices.DeleteFunc(flaws, func(f flaw) bool { return slices.ContainsFunc(inherited, f.same) })
+		flaws = slices.DeleteFunc(slices.Clone(flaws), func(f flaw) bool { return slices.ContainsFunc(inherited, f.same) })
 	}
 	var errs field.ErrorList
 	for _, f := range flaws {
@@ -111,6 +114,8 @@ func ValidConditions(scheme *runtime.Scheme, change cluster.Change, strict bool)
 	}
 	return nil
 }
+
+type flawsKey struct{ standard bool }
 
 // flaw is what is wrong with the condition of some type.
 type flaw struct {

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 )
@@ -28,7 +27,7 @@ func Diff(before, after *Snapshot) []Change {
 	for _, name := range sortedKeys(before.things, after.things) {
 		a, b := slices.Clone(before.things[name]), slices.Clone(after.things[name])
 		for i := len(a) - 1; i >= 0; i-- {
-			if j := slices.IndexFunc(b, func(v any) bool { return reflect.DeepEqual(v, a[i]) }); j >= 0 {
+			if j := slices.IndexFunc(b, func(v any) bool { return equal(v, a[i]) }); j >= 0 {
 				a, b = slices.Delete(a, i, i+1), slices.Delete(b, j, j+1)
 			}
 		}
@@ -46,7 +45,7 @@ func Diff(before, after *Snapshot) []Change {
 func Fields(before, after any) []Change { return walk(nil, "", before, after) }
 
 func walk(changes []Change, path string, before, after any) []Change {
-	if reflect.DeepEqual(before, after) {
+	if equal(before, after) {
 		return changes
 	}
 	mapBefore, isMapBefore := before.(map[string]any)
@@ -61,7 +60,7 @@ func walk(changes []Change, path string, before, after any) []Change {
 	}
 	typesBefore, okBefore := byType(before)
 	typesAfter, okAfter := byType(after)
-	if okBefore && okAfter && !reflect.DeepEqual(typesBefore, typesAfter) {
+	if okBefore && okAfter && !equal(typesBefore, typesAfter) {
 		for _, key := range sortedKeys(typesBefore, typesAfter) {
 			a, b := typesBefore[key], typesAfter[key]
 			if item := path + "[" + key + "]"; a == nil || b == nil {

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -25,9 +26,17 @@ func (s *Snapshot) Add(name string, value any) {
 	s.insert(name, s.masker.value(value, s.names), false)
 }
 
-// AddObject records an API object, which it does not change. Equal copies of a repeatable one count once.
-func (s *Snapshot) AddObject(name string, content map[string]any, repeatable bool) {
-	masked, _ := s.masker.value(content, s.names).(map[string]any)
+// AddObject records an API object, which it does not change. Equal copies of a repeatable one count once. memo may
+// be nil. It belongs to this content and this snapshot's masker.
+func (s *Snapshot) AddObject(name string, content map[string]any, repeatable bool, memo *Memo) {
+	if memo == nil {
+		memo = &Memo{}
+	}
+	s.insert(name, memo.get(s.names, func(names Names) any { return s.masker.object(content, names) }), repeatable)
+}
+
+func (m *Masker) object(content map[string]any, names Names) map[string]any {
+	masked, _ := m.value(content, names).(map[string]any)
 	if metadata, ok := masked["metadata"].(map[string]any); ok {
 		delete(metadata, "resourceVersion")
 		delete(metadata, "managedFields")
@@ -41,13 +50,13 @@ func (s *Snapshot) AddObject(name string, content map[string]any, repeatable boo
 		conditions, _ := status["conditions"].([]any)
 		slices.SortStableFunc(conditions, func(a, b any) int { return strings.Compare(conditionType(a), conditionType(b)) })
 	}
-	s.insert(name, masked, repeatable)
+	return masked
 }
 
 func (s *Snapshot) insert(name string, masked any, once bool) {
 	name = s.masker.Text(name, s.names)
 	values := s.things[name]
-	if once && slices.ContainsFunc(values, func(v any) bool { return reflect.DeepEqual(v, masked) }) {
+	if once && slices.ContainsFunc(values, func(v any) bool { return equal(v, masked) }) {
 		return
 	}
 	values = append(values, masked)
@@ -56,7 +65,24 @@ func (s *Snapshot) insert(name string, masked any, once bool) {
 }
 
 // Equal reports whether two snapshots hold the same state.
-func (s *Snapshot) Equal(other *Snapshot) bool { return reflect.DeepEqual(s.things, other.things) }
+func (s *Snapshot) Equal(other *Snapshot) bool {
+	return maps.EqualFunc(s.things, other.things, func(a, b []any) bool { return slices.EqualFunc(a, b, equal) })
+}
+
+// equal is reflect.DeepEqual, several times as fast on JSON. Normalize may have put in any other type.
+func equal(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && (a == nil) == (b == nil) && maps.EqualFunc(a, b, equal)
+	case []any:
+		b, ok := b.([]any)
+		return ok && (a == nil) == (b == nil) && slices.EqualFunc(a, b, equal)
+	case string:
+		return a == b
+	}
+	return reflect.DeepEqual(a, b)
+}
 
 func conditionType(v any) string {
 	condition, _ := v.(map[string]any)

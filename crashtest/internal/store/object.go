@@ -41,8 +41,7 @@ type Object struct {
 	unstructured.Unstructured
 	Key Key
 
-	mu      sync.Mutex
-	decoded map[reflect.Type]runtime.Object
+	derived sync.Map
 }
 
 // NewObject takes ownership of content.
@@ -83,18 +82,16 @@ func (o *Object) Reply(target runtime.Object, gvk schema.GroupVersionKind) error
 }
 
 func (o *Object) decode(t reflect.Type) (runtime.Object, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if decoded, ok := o.decoded[t]; ok {
-		return decoded, nil
+	type result struct {
+		object runtime.Object
+		err    error
 	}
-	decoded, _ := reflect.New(t.Elem()).Interface().(runtime.Object)
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, decoded); err != nil {
-		return nil, fmt.Errorf("decoding %s into %s: %w", o.Key, t, err)
-	}
-	if o.decoded == nil {
-		o.decoded = map[reflect.Type]runtime.Object{}
-	}
-	o.decoded[t] = decoded
-	return decoded, nil
+	r := Derived(o, t, func() result {
+		decoded, _ := reflect.New(t.Elem()).Interface().(runtime.Object)
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, decoded); err != nil {
+			return result{err: fmt.Errorf("decoding %s into %s: %w", o.Key, t, err)}
+		}
+		return result{object: decoded}
+	})
+	return r.object, r.err
 }
