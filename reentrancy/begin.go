@@ -12,6 +12,7 @@ import (
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/internal/diff"
+	"github.com/statusguard/statusguard/internal/ids"
 	"github.com/statusguard/statusguard/internal/writer"
 )
 
@@ -73,7 +74,8 @@ func (s *step[T, P]) propose(ctx context.Context) (*proposal[P], error) {
 		return nil, err
 	}
 	value, err := s.format.encode(Marker[P]{
-		ID: newID(), Start: s.options.Now().UTC().Truncate(time.Second),
+		ID:       ids.New(ctx, s.obj.GetNamespace()+"/"+s.obj.GetName()+" "+s.options.Key),
+		Start:    s.options.Now().UTC().Truncate(time.Second),
 		OwnerUID: s.obj.GetUID(), Generation: s.obj.GetGeneration(), Payload: payload,
 	})
 	if err != nil {

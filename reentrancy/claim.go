@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/internal/diff"
+	"github.com/statusguard/statusguard/internal/ids"
 	"github.com/statusguard/statusguard/internal/writer"
 )
 
@@ -26,7 +27,7 @@ import (
 // claimPrefix is part of the stored format.
 const claimPrefix = `{"beginning":"`
 
-func newClaim() string { return claimPrefix + newID() + `"}` }
+func newClaim() string { return claimPrefix + ids.Random() + `"}` }
 
 // heldClaim returns the claim that the object in memory holds, or "".
 func (s *step[T, P]) heldClaim() string {

@@ -1,9 +1,6 @@
 package reentrancy
 
 import (
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base32"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/statusguard/statusguard/internal/ids"
 )
 
 // maxPayloadBytes is the most that a payload may take as JSON, or a codec may
@@ -22,7 +21,6 @@ const maxPayloadBytes = 4096
 const (
 	resumableVersion  = 1
 	atMostOnceVersion = 2
-	idLength          = 16
 )
 
 // Codec keeps markers in an operator's existing format, so that older versions
@@ -61,8 +59,6 @@ type format[P any] struct {
 	// atMostOnce chooses the version to write. Both are always read.
 	atMostOnce bool
 }
-
-func newID() string { return strings.ToLower(rand.Text()[:idLength]) }
 
 // encode returns the annotation for a new marker.
 func (f format[P]) encode(m Marker[P]) (string, error) {
@@ -179,7 +175,6 @@ func (f format[P]) parseVersioned(value string, version int) (Marker[P], error) 
 // derived makes a marker from a format with no ID. Children are named after the
 // ID, so the derivation is part of the stored format.
 func (f format[P]) derived(uid types.UID, start time.Time, payload P) Marker[P] {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%d", uid, f.key, start.Unix()))
-	id := strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:idLength])
+	id := ids.Derived(fmt.Appendf(nil, "%s\n%s\n%d", uid, f.key, start.Unix()))
 	return Marker[P]{Key: f.key, ID: id, Start: start.UTC(), Payload: payload}
 }

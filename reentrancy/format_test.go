@@ -69,7 +69,7 @@ func TestFormatVersion2IsPinned(t *testing.T) {
 // A release that knows only version 1 resumes a value in three cases: its codec
 // finds a start time, the value is a time, or "v" is 1.
 func TestOlderReleaseFindsNothingToResumeInVersion2(t *testing.T) {
-	value, err := format[payload]{atMostOnce: true}.encode(Marker[payload]{ID: newID(), Start: start})
+	value, err := format[payload]{atMostOnce: true}.encode(Marker[payload]{ID: "abcdefghijklmnop", Start: start})
 	var keys map[string]json.RawMessage
 	if err = errors.Join(err, json.Unmarshal([]byte(value), &keys)); err != nil {
 		t.Fatal(err)

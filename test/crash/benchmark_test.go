@@ -49,7 +49,7 @@ func BenchmarkMemory(b *testing.B) {
 	var peaks [2]float64
 	for b.Loop() {
 		s, runs := libraryScenarios()["marker"], 0
-		reset := s.Reset
+		s.Steps[0].NotEarly = true // The operator makes a part for each size that it sees.
 		s.Thorough, s.Limits.Pairs, s.Reset = true, 5*early, func() {
 			if runs++; runs%50 == 0 {
 				var stats runtime.MemStats
@@ -57,9 +57,6 @@ func BenchmarkMemory(b *testing.B) {
 				runtime.ReadMemStats(&stats)
 				phase := min(runs/early, 1)
 				peaks[phase] = max(peaks[phase], float64(stats.HeapAlloc+stats.StackInuse))
-			}
-			if reset != nil {
-				reset()
 			}
 		}
 		if report, err := crashtest.Explore(b.Context(), s); err != nil || report.Runs < 5*early {

@@ -20,6 +20,7 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/fault"
 	"github.com/statusguard/statusguard/crashtest/internal/scheduler"
 	"github.com/statusguard/statusguard/crashtest/internal/timeline"
+	"github.com/statusguard/statusguard/internal/ids"
 )
 
 // Options describe one run.
@@ -32,6 +33,8 @@ type Options struct {
 	Baseline *Baseline
 	// Wary ends the run where a pass would begin while another is asleep.
 	Wary bool
+	// IDs, if set, takes the place of chance in the IDs of operations.
+	IDs *ids.Sequence
 }
 
 // run is one execution of a plan. One goroutine, the driver, plays it.
@@ -87,6 +90,9 @@ func (p *Plan) Run(ctx context.Context, o Options) (*Result, error) {
 	ctx = context.WithoutCancel(ctx)
 	if _, err := logr.FromContext(ctx); err != nil {
 		ctx = logr.NewContext(ctx, logr.Discard())
+	}
+	if o.IDs != nil {
+		ctx = o.IDs.In(ctx)
 	}
 	options := bubble.Options{Host: o.Host, Start: o.Start, Timeout: p.Timeout, OutsideTimeout: p.Timeout}
 	if p.Thorough {

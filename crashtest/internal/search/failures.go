@@ -67,6 +67,10 @@ func (e *explorer) sorted() []*Failure {
 	return list
 }
 
+func (e *explorer) hasNewFailure() bool {
+	return slices.ContainsFunc(e.sorted(), func(f *Failure) bool { return !f.Known })
+}
+
 // saw notes what brought findings about. Chance has no cause.
 func (e *explorer) saw(s fault.Schedule, findings []run.Found) {
 	for _, found := range findings {

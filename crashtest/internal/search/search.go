@@ -14,6 +14,7 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/fault"
 	"github.com/statusguard/statusguard/crashtest/internal/run"
 	"github.com/statusguard/statusguard/crashtest/internal/timeline"
+	"github.com/statusguard/statusguard/internal/ids"
 )
 
 // Options say what to explore.
@@ -30,6 +31,8 @@ type Options struct {
 	Known []string
 	// Progress is told how a long search is going.
 	Progress func(string)
+
+	randomIDs bool
 }
 
 // Outcome is what a search has covered and found.
@@ -61,8 +64,9 @@ type explorer struct {
 	// cleanRuns counts those that have been compared with the first.
 	cleanRuns int
 	// missed counts the runs that ended before all their faults had struck.
-	missed int
-	logged time.Time
+	missed  int
+	logged  time.Time
+	drewIDs bool
 }
 
 // errStuck ends the search once a run has been left behind, which would slow and disturb any further run.
@@ -70,7 +74,7 @@ var errStuck = errors.New("a run was left behind")
 
 // Explore returns what it has found even if it also returns an error.
 func Explore(ctx context.Context, o Options) (Outcome, error) {
-	e, err := exploreAroundLocks(ctx, o)
+	e, err := exploreAroundIDs(ctx, o)
 	if errors.Is(err, errStuck) {
 		e.notef("the search was cut off at a run that could not be ended")
 		err = nil
@@ -166,7 +170,12 @@ func (e *explorer) execute(ctx context.Context, s fault.Schedule, start time.Tim
 	if e.clean != nil {
 		options.Baseline = e.clean.Baseline
 	}
+	var sequence ids.Sequence
+	if !e.randomIDs {
+		options.IDs = &sequence
+	}
 	r, err := e.Plan.Run(ctx, options)
+	e.drewIDs = e.drewIDs || sequence.Used()
 	if e.Runs++; err != nil {
 		return nil, err
 	}
@@ -198,7 +207,7 @@ func (e *explorer) notef(format string, args ...any) {
 
 // nothingExplored is left out if a failure already says why.
 func (e *explorer) nothingExplored(detail string) {
-	if !slices.ContainsFunc(e.sorted(), func(f *Failure) bool { return !f.Known }) {
+	if !e.hasNewFailure() {
 		e.keep(stageLast, nil, run.Found{Finding: check.Findingf(check.NothingExplored, "no fault", "%s", detail), Lines: e.clean.Lines})
 	}
 }
