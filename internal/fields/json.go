@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"unicode/utf8"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -29,7 +30,14 @@ func (l *Layout) EncodeFields(obj metav1.Object) (map[string]any, error) {
 }
 
 func (l *Layout) encode(snapshot metav1.Object) (map[string]any, error) {
-	var status any
+	var (
+		status any
+		list   []metav1.Condition
+	)
+	if field := l.conditions.read(reflect.ValueOf(snapshot)); l.standard && field.IsValid() && field.Len() > 0 {
+		list = *conditionsPointer(field)
+		field.SetZero()
+	}
 	if l.unstructured {
 		status = ensureUnstructuredStatus(snapshot)
 	} else {
@@ -44,7 +52,32 @@ func (l *Layout) encode(snapshot metav1.Object) (map[string]any, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding the status of %s: %w", l.typ, err)
 	}
+	if list != nil {
+		encoded[conditionsKey] = encodeConditions(list)
+	}
 	return encoded, nil
+}
+
+// encodeConditions gives what a trip through JSON would, which is slow, and they are most of a status.
+func encodeConditions(list []metav1.Condition) []any {
+	text := func(s string) string {
+		if utf8.ValidString(s) {
+			return s
+		}
+		return string([]rune(s))
+	}
+	encoded := make([]any, len(list))
+	for i, c := range list {
+		entry := map[string]any{
+			"type": text(c.Type), "status": text(string(c.Status)), "reason": text(c.Reason), "message": text(c.Message),
+			timeKey: c.LastTransitionTime.ToUnstructured(),
+		}
+		if c.ObservedGeneration != 0 {
+			entry[observedKey] = c.ObservedGeneration
+		}
+		encoded[i] = entry
+	}
+	return encoded
 }
 
 // Decode replaces obj's status with an encoded one.

@@ -40,6 +40,8 @@ type Layout struct {
 	// inField is set once status.conditions is known to be the list that is read
 	// and written. Accessors may lead to another.
 	inField bool
+	// standard is set if status.conditions is encoded as a plain []metav1.Condition is.
+	standard bool
 	// kept is what came back of a probe, or nil if nothing is known to be lost.
 	kept *metav1.Condition
 	// others are the rest of the status.
@@ -94,6 +96,7 @@ func (l *Layout) locateConditions(status reflect.Type) {
 		}
 	}
 	l.conditions = slices.Concat(l.status, at)
+	l.standard = l.foreign == nil && typ.Name() == "" && !EncodesItself(indirect(status))
 }
 
 // Writable returns why the type cannot hold conditions, or nil if it can.
