@@ -48,8 +48,9 @@ func StampsWithinGeneration(change cluster.Change) error {
 		return nil
 	}
 	var worst string
+	generation := o.GetGeneration()
 	for where, stamp := range stamps(o) {
-		if generation := o.GetGeneration(); stamp > generation && stamp != stamps(change.Before)[where] {
+		if stamp > generation && stamp != stamps(change.Before)[where] {
 			worst = max(worst, fmt.Sprintf("%s of %s is %d, above its generation %d", where, o.Key, stamp, generation))
 		}
 	}
@@ -64,6 +65,12 @@ func stamps(o *store.Object) map[string]int64 {
 	if o == nil {
 		return nil
 	}
+	return store.Derived(o, stampsKey{}, func() map[string]int64 { return findStamps(o) })
+}
+
+type stampsKey struct{}
+
+func findStamps(o *store.Object) map[string]int64 {
 	found := map[string]int64{}
 	if top, _, _ := unstructured.NestedInt64(o.Object, "status", "observedGeneration"); top != 0 {
 		found["status.observedGeneration"] = top

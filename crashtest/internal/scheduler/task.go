@@ -2,10 +2,8 @@ package scheduler
 
 import (
 	"context"
-	"runtime"
 	"runtime/debug"
 	"slices"
-	"sync"
 	"time"
 )
 
@@ -183,21 +181,16 @@ func growStack(i int) byte {
 	return frame[i]
 }
 
-// onOwnGoroutine leaves a frame on the stack by which a task's own goroutine is told from those that it starts.
-//
-//go:noinline
-func onOwnGoroutine(fn func() error) error { return fn() }
-
-var ownFrame = sync.OnceValue(func() uintptr {
-	var frame [1]uintptr
-	_ = onOwnGoroutine(func() error {
-		runtime.Callers(2, frame[:])
-		return nil
-	})
-	return frame[0]
-})
+// onOwnGoroutine marks the calling goroutine, by which a task's own is told from those that it starts. The mark is
+// the only setting that Go keeps for each goroutine and does not hand down. It also turns a bad address into a
+// panic, which suits a test.
+func onOwnGoroutine(fn func() error) error {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	return fn()
+}
 
 func isOwnGoroutine() bool {
-	var frames [128]uintptr
-	return slices.Contains(frames[:runtime.Callers(3, frames[:])], ownFrame())
+	marked := debug.SetPanicOnFault(false)
+	debug.SetPanicOnFault(marked)
+	return marked
 }
