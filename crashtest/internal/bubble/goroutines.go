@@ -61,6 +61,8 @@ func parse(stack []byte) goroutine {
 		g.bubble = id[:len(id)-len(strings.TrimLeft(id, "0123456789"))]
 	}
 	switch {
+	case hasAnyPrefix(header, "runnable", "running", "syscall", "preempted", "copystack"):
+		// Go 1.25.0 also calls these durable, if their last wait was.
 	case strings.Contains(header, "(durable)"):
 		g.activity = blocked
 	case hasAnyPrefix(header, "sync.Mutex.", "sync.RWMutex."):

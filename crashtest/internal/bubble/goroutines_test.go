@@ -2,6 +2,7 @@ package bubble
 
 import (
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -10,6 +11,8 @@ func TestStackHeaders(t *testing.T) {
 	for header, want := range map[string]goroutine{
 		"goroutine 7 [running]:":                                             {activity: running},
 		"goroutine 7 [runnable, synctest bubble 12]:":                        {bubble: "12", activity: running},
+		"goroutine 7 [runnable (durable), synctest bubble 1]:":               {bubble: "1", activity: running},
+		"goroutine 7 [syscall (durable), synctest bubble 1]:":                {bubble: "1", activity: running},
 		"goroutine 7 [GC assist wait, synctest bubble 1]:":                   {bubble: "1", activity: running},
 		"goroutine 7 [chan receive (durable), synctest bubble 1]:":           {bubble: "1", activity: blocked},
 		"goroutine 7 [sync.WaitGroup.Wait (durable), synctest bubble 1]:":    {bubble: "1", activity: blocked},
@@ -51,5 +54,31 @@ func TestAwaitIdleReadsRealStacks(t *testing.T) {
 	})
 	if err != nil || asleep || !behindLock {
 		t.Errorf("contended is %t for a sleep and %t for a lock, with the error %v", asleep, behindLock, err)
+	}
+}
+
+func TestAwaitIdleWaitsForAGoroutineThatHasWoken(t *testing.T) {
+	const work = 5_000_000
+	var (
+		counter atomic.Int64
+		reached int64
+	)
+	err := Run(Options{Host: t, Start: time.Now(), Timeout: time.Minute, OutsideTimeout: time.Minute}, func(b *Bubble) {
+		var wg sync.WaitGroup
+		wake := make(chan struct{})
+		wg.Go(func() {
+			<-wake
+			for range work {
+				counter.Add(1)
+			}
+		})
+		b.AwaitIdle()
+		close(wake)
+		b.AwaitIdle()
+		reached = counter.Load()
+		wg.Wait()
+	})
+	if err != nil || reached != work {
+		t.Errorf("the bubble was idle after %d of %d steps, with the error %v", reached, work, err)
 	}
 }
