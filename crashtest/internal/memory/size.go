@@ -20,11 +20,13 @@ func sizeOfEntry(q question, o outcome) int {
 func sizeOfJSON(value any) int {
 	// A map has room for at least eight entries, and may be more than half empty.
 	const word, smallestMap, mapEntry = 8, 336, 80
+	// A key or a number takes a block of its own under the race detector.
+	const smallestBlock = 16
 	switch value := value.(type) {
 	case map[string]any:
 		size := max(smallestMap, mapEntry*len(value))
 		for key, child := range value {
-			size += len(key) + sizeOfJSON(child)
+			size += max(smallestBlock, len(key)) + sizeOfJSON(child)
 		}
 		return size
 	case []any:
@@ -36,5 +38,5 @@ func sizeOfJSON(value any) int {
 	case string:
 		return 3*word + len(value)
 	}
-	return word
+	return smallestBlock
 }
