@@ -158,6 +158,26 @@ func TestChanceIsNotBlamedOnAFault(t *testing.T) {
 	}
 }
 
+func TestChanceThatOnlyAFaultExposesIsReportedAsChance(t *testing.T) {
+	for problem, unlucky := range map[crashtest.Problem]func(failedWrites int) bool{
+		crashtest.Diverged:         func(int) bool { return true },
+		crashtest.Nondeterministic: func(failedWrites int) bool { return failedWrites%3 != 0 },
+	} {
+		failedWrites, note := 0, ""
+		s := scenario(func(ctx context.Context, c client.Client, w *Widget) (reconcile.Result, error) {
+			result, err := setNote(ctx, c, w, note)
+			if err != nil {
+				if failedWrites++; unlucky(failedWrites) {
+					note = "unlucky"
+				}
+			}
+			return result, err
+		})
+		s.Reset, s.Skip = func() { note = "usual" }, only(crashtest.FailedWrites)
+		mustFail(t, s, problem, "status.note", "fail:1")
+	}
+}
+
 func TestAdviceNamesTheReadThatWasStale(t *testing.T) {
 	child := mustFail(t, listedChild(false), crashtest.Duplicated, "API reader")
 	if strings.Contains(child.Advice, "VerifyCache") {
