@@ -4,13 +4,13 @@
 //	go test ./bench -bench . -timeout 30m
 //
 // The run ends with the figures, and with each target as met or missed. A missed
-// target does not fail the run. Do not add -run: the guard's memory is measured
+// target fails the run. Do not add -run: the guard's memory is measured
 // by a test, since only tests can have a fake clock.
 //
 // Every contestant does the same job. It adds a finalizer, sets four conditions,
 // sums them up in Ready and records the observed generation. Contestants take
-// turns, and each figure is the median of its turns. For calls timed in memory, a
-// ratio is the median of the ratios within each round.
+// turns, and each figure is the median of its turns. A ratio of times is the
+// median of the ratios within each round.
 //
 // The API server is the embedded one, or a kube-apiserver if KUBEBUILDER_ASSETS
 // is set. With -short, the benchmarks on a server use a tenth of the objects, and

@@ -47,8 +47,10 @@ func (s series) timeOver(other series) float64 {
 	for i := range s {
 		ratios[i] = s[i].nanoseconds / other[i].nanoseconds
 	}
-	return median(ratios, func(ratio float64) float64 { return ratio })
+	return median(ratios, itself)
 }
+
+func itself(value float64) float64 { return value }
 
 // takeTurns runs the calls in turn, so that a busy machine slows them alike.
 func takeTurns(b *testing.B, calls []func()) []series {

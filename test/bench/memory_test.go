@@ -46,7 +46,7 @@ func TestGuardMemoryReturnsAfterExpiry(t *testing.T) {
 
 func guardHeap(t *testing.T, count int) (held, left float64) {
 	synctest.Test(t, func(t *testing.T) {
-		guard := must(newGuard[*v1.Widget](newFake()))(t)
+		guard := must(guarded[*v1.Widget]{inputs: inputs}.newGuard(newFake()))(t)
 		start := liveHeap()
 		liveAndDie(t, guard, count)
 		held = liveHeap() - start
@@ -61,7 +61,7 @@ func guardHeap(t *testing.T, count int) (held, left float64) {
 // The clock stands still meanwhile, so no entry expires.
 func liveAndDie(t *testing.T, guard *status.Guard[*v1.Widget], count int) {
 	c := newFake()
-	r := reconcilerOf(guard.WithClient(c), c)
+	r := guarded[*v1.Widget]{inputs: inputs}.reconciler(guard.WithClient(c), c)
 	for i := range count {
 		w := &v1.Widget{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("w-", i), UID: uuid.NewUUID(), Generation: 1}}
 		request := reconcile.Request{NamespacedName: client.ObjectKeyFromObject(w)}

@@ -1,21 +1,12 @@
 package bench
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-
-	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
 
 // BenchmarkNoOp times a pass over a finished object, less the read. Each
@@ -50,11 +41,13 @@ func BenchmarkNoOp(b *testing.B) {
 				figure("  %s\t%.0f\t%.0f\t%.0f\t%.2f\t%d", who.name, c.nanoseconds, c.allocations, c.bytes,
 					above[who.name].timeOver(above[fastest]), len(must(json.Marshal(objs[i]))(b)))
 			}
-			own := above[ours.name]
-			ratio := own.timeOver(above[fastest])
-			b.ReportMetric(ratio, "time/peer")
-			atMost(fmt.Sprintf("no-op, %s: time / fastest peer (%s)", size.name, fastest), ratio, 0.5)
-			atMost(fmt.Sprintf("no-op, %s: allocations", size.name), own.median().allocations, 4)
+			for _, who := range []contestant{ours, oursVerified, oursPlainField} {
+				what := fmt.Sprintf("no-op, %s, %s: ", size.name, who.name)
+				atMost(what+"time / fastest peer ("+fastest+")", above[who.name].timeOver(above[fastest]), 0.5)
+				atMost(what+"allocations", above[who.name].median().allocations, 4)
+			}
+			atMost(fmt.Sprintf("no-op, %s, %s: time / %s", size.name, oursUnstructured.name, plainUnstructured.name),
+				above[oursUnstructured.name].timeOver(above[plainUnstructured.name]), 0.5)
 		})
 	}
 }
@@ -62,9 +55,9 @@ func BenchmarkNoOp(b *testing.B) {
 // BenchmarkProfile is our no-op pass alone, with its read, for -cpuprofile and
 // -memprofile.
 func BenchmarkProfile(b *testing.B) {
-	all := []contestant{ours, oursPlainField, oursUnstructured}
+	all := []contestant{ours, oursPlainField, oursOwnType, oursUnstructured}
 	objs := finishedObjects(b, all, 0)
-	for i, name := range []string{"accessors", "field", "unstructured"} {
+	for i, name := range []string{"accessors", "field", "own", "unstructured"} {
 		b.Run(name, func(b *testing.B) {
 			pass, _ := noOpPass(b, all[i], objs[i])
 			b.ReportAllocs()
@@ -77,9 +70,10 @@ func BenchmarkProfile(b *testing.B) {
 
 // finishedObjects stops its server before it returns, to leave the process quiet.
 func finishedObjects(tb testing.TB, all []contestant, entries int) (objs []client.Object) {
-	server, c := startServer(tb)
+	server := startServer(tb, false)
 	defer func() { check(tb, server.Stop()) }()
 	for i, who := range all {
+		c := who.connect(tb, server.Config)
 		obj := finish(tb, c, who, must(who.build(c))(tb), create(tb, c, who, fmt.Sprint("idle-", i), entries))
 		// Operators often strip these from the cache. They would slow only the peers.
 		obj.SetManagedFields(nil)
@@ -90,7 +84,7 @@ func finishedObjects(tb testing.TB, all []contestant, entries int) (objs []clien
 
 // noOpPass returns a whole pass over stored, and the read alone.
 func noOpPass(tb testing.TB, who contestant, stored client.Object) (pass, read func()) {
-	var c client.Client = &oneObject{stored: stored}
+	var c client.Client = &oneObject{stored: stored, types: who.scheme()}
 	r := must(who.build(c))(tb)
 	ctx, request := tb.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(stored)}
 	pass = func() {
@@ -98,36 +92,4 @@ func noOpPass(tb testing.TB, who contestant, stored client.Object) (pass, read f
 		check(tb, err)
 	}
 	return pass, func() { check(tb, c.Get(ctx, request.NamespacedName, who.empty())) }
-}
-
-// oneObject is a cache of one object. A write panics, for want of a client.
-//
-// It copies only what a pass edits. A real cache copies the spec too, and at
-// 100 KB the noise in that would drown the figure left after subtracting it.
-type oneObject struct {
-	client.Client
-	stored client.Object
-}
-
-func (c *oneObject) Scheme() *runtime.Scheme { return scheme }
-
-func (c *oneObject) GroupVersionKindFor(obj runtime.Object) (schema.GroupVersionKind, error) {
-	return apiutil.GVKForObject(obj, scheme)
-}
-
-func (c *oneObject) Get(_ context.Context, _ client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	switch into := into.(type) {
-	case *v1.Widget:
-		*into = *c.stored.(*v1.Widget)
-		into.Status.Conditions = slices.Clone(into.Status.Conditions)
-	case *v1.Plain:
-		*into = *c.stored.(*v1.Plain)
-		into.Status.Conditions = slices.Clone(into.Status.Conditions)
-	case *unstructured.Unstructured:
-		into.Object = maps.Clone(c.stored.(*unstructured.Unstructured).Object)
-		into.Object["status"] = runtime.DeepCopyJSONValue(into.Object["status"])
-	default:
-		return fmt.Errorf("cannot read into a %T", into)
-	}
-	return nil
 }

@@ -12,28 +12,34 @@ import (
 	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
 
-func guarded[T client.Object](c client.Client) (reconcile.Reconciler, error) {
-	guard, err := newGuard[T](c)
+// guarded is the job under a guard, with any number of inputs.
+type guarded[T client.Object] struct {
+	inputs      []string
+	verifyCache bool
+}
+
+func (g guarded[T]) build(c client.Client) (reconcile.Reconciler, error) {
+	guard, err := g.newGuard(c)
 	if err != nil {
 		return nil, err
 	}
-	return reconcilerOf(guard, c), nil
+	return g.reconciler(guard, c), nil
 }
 
-func newGuard[T client.Object](c client.Client) (*status.Guard[T], error) {
+func (g guarded[T]) newGuard(c client.Client) (*status.Guard[T], error) {
 	var members []conditions.Member
-	for _, input := range inputs {
+	for _, input := range g.inputs {
 		members = append(members, conditions.Positive(input))
 	}
 	return status.NewGuard(c, status.Options[T]{
-		Conditions:       conditions.NewSet(ready, members...),
+		Conditions: conditions.NewSet(ready, members...), VerifyCache: g.verifyCache,
 		GroupVersionKind: v1.GroupVersion.WithKind("Widget"), // read only if T is unstructured
 	})
 }
 
-func reconcilerOf[T client.Object](guard *status.Guard[T], c client.Client) reconcile.Reconciler {
+func (g guarded[T]) reconciler(guard *status.Guard[T], c client.Client) reconcile.Reconciler {
 	body := func(_ context.Context, obj T) (reconcile.Result, error) {
-		for _, input := range inputs {
+		for _, input := range g.inputs {
 			conditions.MarkTrue(obj, input, inputReason, inputMessage)
 		}
 		return reconcile.Result{}, nil

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -25,7 +26,7 @@ import (
 	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
 
-var rounds = flag.Int("rounds", 2, "how often each contestant takes its objects to Ready")
+var rounds = flag.Int("rounds", 5, "how often each contestant takes its objects to Ready")
 
 const (
 	// workers is Cluster API's default. Flux's is 4, which would slow it.
@@ -46,19 +47,19 @@ func objectCount() int {
 // server. The time runs from the first create until a watcher has seen every
 // object finished. Requests are the operator's, until it has gone quiet.
 func BenchmarkReady(b *testing.B) {
-	all, count := append([]contestant{ours}, peers...), objectCount()
-	runs := map[string][]run{}
+	count, runs := objectCount(), map[string][]run{}
 	for b.Loop() {
-		for round := range *rounds {
-			for i := range all {
-				who := all[(i+round)%len(all)]
+		order := slices.Clone(racers)
+		for range *rounds {
+			for _, who := range order {
 				runs[who.name] = append(runs[who.name], race(b, who, count))
 			}
+			slices.Reverse(order) // so that a drift in the machine's speed favours nobody
 		}
 	}
 	b.ReportMetric(0, "ns/op")
 	figure("\n%d new objects to Ready\tseconds\trequests\twrites\tconflicts\treads\tseconds in each round", count)
-	for _, who := range all {
+	for _, who := range racers {
 		runs := runs[who.name]
 		var each []float64
 		for _, r := range runs {
@@ -69,12 +70,29 @@ func BenchmarkReady(b *testing.B) {
 			median(runs, func(r run) float64 { return float64(r.conflicts) }),
 			median(runs, func(r run) float64 { return float64(r.reads) }), each)
 	}
-	against := func(peer contestant, value func(run) float64) float64 {
-		return median(runs[ours.name], value) / median(runs[peer.name], value)
+	timeOver := func(who, peer contestant) (what string, ratio float64) {
+		var ratios []float64
+		for round, r := range runs[who.name] {
+			ratios = append(ratios, r.seconds()/runs[peer.name][round].seconds())
+		}
+		return fmt.Sprintf("%d to Ready, %s: time / %s", count, who.name, peer.name), median(ratios, itself)
 	}
-	below(fmt.Sprintf("%d to Ready: time / Flux", count), against(flux, run.seconds), 1)
-	below(fmt.Sprintf("%d to Ready: requests / Flux", count), against(flux, run.sent), 1)
-	atMost(fmt.Sprintf("%d to Ready: requests / Cluster API", count), against(capi, run.sent), 1)
+	sent := func(who contestant) float64 { return median(runs[who.name], run.sent) }
+	for _, stored := range []contestant{ours, oursVerified} {
+		inCRD := stored.withBaseline()
+		for _, target := range []struct {
+			who, peer contestant
+			limit     float64
+		}{{inCRD, plain, 1.2}, {inCRD, capi, 0.65}, {stored, capi, 1.15}} {
+			what, ratio := timeOver(target.who, target.peer)
+			atMost(what, ratio, target.limit)
+		}
+		atMost(fmt.Sprintf("%d to Ready, %s: requests for each object", count, inCRD.name), sent(inCRD)/float64(count), 2)
+		atMost(fmt.Sprintf("%d to Ready, %s: requests / %s", count, stored.name, capi.name), sent(stored)/sent(capi), 1)
+	}
+	what, ratio := timeOver(ours, flux)
+	below(what, ratio, 1)
+	below(fmt.Sprintf("%d to Ready, %s: requests / %s", count, ours.name, flux.name), sent(ours)/sent(flux), 1)
 }
 
 // BenchmarkScale is our run of BenchmarkReady with ten times the objects, between
@@ -109,8 +127,9 @@ func (r run) sent() float64    { return float64(r.total()) }
 
 // race takes count new objects to Ready.
 func race(tb testing.TB, who contestant, count int) (result run) {
-	server, direct := startServer(tb)
+	server := startServer(tb, who.baseline)
 	defer func() { check(tb, server.Stop()) }()
+	direct := plain.connect(tb, server.Config)
 	ctx, cancel := context.WithTimeout(tb.Context(), 20*time.Minute)
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -194,7 +213,7 @@ type operator struct {
 }
 
 func newOperator(tb testing.TB, config *rest.Config, who contestant) *operator {
-	op := &operator{manager: must(manager.New(config, manager.Options{Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}}))(tb)}
+	op := &operator{manager: must(manager.New(config, manager.Options{Scheme: who.scheme(), Metrics: metricsserver.Options{BindAddress: "0"}}))(tb)}
 	op.reconciler = must(who.build(op.manager.GetClient()))(tb)
 	op.store = must(op.manager.GetCache().GetInformer(tb.Context(), who.empty()))(tb).(toolscache.SharedInformer).GetStore()
 	options := controller.Options{MaxConcurrentReconciles: workers, SkipNameValidation: new(true)}

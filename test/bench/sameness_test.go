@@ -9,6 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/test/cluster"
 )
 
 // cached reads without being counted, as the client of a manager does whose
@@ -23,13 +25,17 @@ func (c cached) Get(ctx context.Context, key client.ObjectKey, obj client.Object
 }
 
 func TestContestantsDoTheSameJob(t *testing.T) {
-	server, direct := startServer(t)
-	defer func() { check(t, server.Stop()) }()
+	servers := map[bool]*cluster.Cluster{}
+	for _, baseline := range []bool{false, true} {
+		servers[baseline] = startServer(t, baseline)
+		defer func() { check(t, servers[baseline].Stop()) }()
+	}
 	figure("\nRequests when the cache never lags\tnew object\tno-op\tspec edit\tdeletion")
-	for i, who := range everyone {
+	for i, who := range append([]contestant{ours.withBaseline(), oursVerified.withBaseline(), oursOwnType.withBaseline()}, everyone...) {
 		t.Run(who.name, func(t *testing.T) {
 			var sent traffic
-			counted := must(client.New(sent.through(server.Config), client.Options{Scheme: scheme}))(t)
+			config := servers[who.baseline].Config
+			direct, counted := who.connect(t, config), who.connect(t, sent.through(config))
 			r := must(who.build(cached{counted, direct}))(t)
 			request := create(t, direct, who, fmt.Sprint("same-", i), 1)
 			obj := finish(t, direct, who, r, request)
@@ -71,7 +77,7 @@ func TestContestantsDoTheSameJob(t *testing.T) {
 }
 
 func TestContestantsReachReadyUnderAManager(t *testing.T) {
-	for _, who := range append([]contestant{ours}, peers...) {
+	for _, who := range racers {
 		t.Run(who.name, func(t *testing.T) {
 			const count = 10
 			if got := race(t, who, count); got.writes < 2*count {

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -9,11 +10,13 @@ import (
 	"testing"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/statusguard/statusguard/conditions"
 	v1 "github.com/statusguard/statusguard/test/api/v1"
 	"github.com/statusguard/statusguard/test/cluster"
 )
@@ -22,22 +25,35 @@ const namespace = "default"
 
 var scheme = v1.NewScheme()
 
-// startServer returns a new API server, and a client with no cache.
-func startServer(tb testing.TB) (*cluster.Cluster, client.Client) {
+// startServer returns a new API server, whose CRDs may hold the baseline.
+func startServer(tb testing.TB, baseline bool) *cluster.Cluster {
 	server := must(cluster.Start(tb.Context()))(tb)
 	crds := slices.DeleteFunc(v1.CRDs(), func(crd *apiextensionsv1.CustomResourceDefinition) bool {
 		return crd.Spec.Names.Kind != "Widget" && crd.Spec.Names.Kind != "Plain"
 	})
-	err := server.InstallCRDs(tb.Context(), crds...)
-	var c client.Client
-	if err == nil {
-		c, err = client.New(server.Config, client.Options{Scheme: scheme})
+	for _, crd := range crds {
+		if properties := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties; baseline {
+			status := properties["status"]
+			status.Default = &apiextensionsv1.JSON{Raw: must(json.Marshal(defaultStatus()))(tb)}
+			properties["status"] = status
+		}
 	}
-	if err != nil {
+	if err := server.InstallCRDs(tb.Context(), crds...); err != nil {
 		_ = server.Stop()
 		tb.Fatal(err)
 	}
-	return server, c
+	return server
+}
+
+// defaultStatus is what crdcheck --baseline gives for the job's conditions.
+func defaultStatus() v1.Status {
+	status, pending := v1.Status{ObservedGeneration: -1}, conditions.Set{}.Baseline()
+	for _, name := range append([]string{ready}, inputs...) {
+		status.Conditions = append(status.Conditions, metav1.Condition{
+			Type: name, Status: pending.Status, Reason: pending.Reason, Message: pending.Message, LastTransitionTime: metav1.Unix(0, 0),
+		})
+	}
+	return status
 }
 
 // traffic counts the requests for single objects, so all but discovery, lists
