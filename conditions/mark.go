@@ -44,7 +44,7 @@ func Mark(obj metav1.Object, conditionType string, verdict Verdict) {
 	valid.Condition(&next)
 	list := layout.Conditions(obj)
 	old := fields.Find(list, conditionType)
-	if old != nil && old.Status == next.Status && !old.LastTransitionTime.IsZero() {
+	if old != nil && old.Status == next.Status && fields.HasTime(old) {
 		next.LastTransitionTime = old.LastTransitionTime
 	} else {
 		next.LastTransitionTime = metav1.Now().Rfc3339Copy()

@@ -71,7 +71,7 @@ func Wrap[T client.Object](c client.Client, name string, body, cleanup func(cont
 	if err := w.validate(); err != nil {
 		return running.Refuse[T](fmt.Errorf("finalizer.Wrap: %w", err))
 	}
-	return w.run
+	return running.WithOpening(w.open, w.run)
 }
 
 type wrapper[T client.Object] struct {
@@ -123,6 +123,16 @@ func (w *wrapper[T]) run(ctx context.Context, obj T) (reconcile.Result, error) {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	return w.body(context.WithValue(ctx, running.FinalizerWrapper, obj), obj)
+}
+
+// open tries once to add the finalizers. It does not go on to a newer copy, for
+// which AddWhen may have another answer.
+func (w *wrapper[T]) open(ctx context.Context, obj T) {
+	if obj.GetDeletionTimestamp() == nil {
+		e := w.editFor(obj)
+		e.once = true
+		_ = e.store(ctx, w.api, &w.memory, obj)
+	}
 }
 
 // editFor returns the write that a live object needs before the body runs. It

@@ -44,6 +44,8 @@ type edit struct {
 	// decidedOn, if set, is the copy that cleanup saw. A newer one may name more
 	// to clean up, so the write is not retried on one that differs from it.
 	decidedOn client.Object
+	// once is set if a failed write is not retried.
+	once bool
 }
 
 // store makes the edit on the server and then in memory.
@@ -60,6 +62,8 @@ func (e edit) storeIn(ctx context.Context, session *writer.Session, api writer.A
 	}
 	err := session.EditMetadata(ctx, api, func(current client.Object, failed error) (*writer.Edit, error) {
 		switch {
+		case e.once && failed != nil:
+			return nil, failed
 		case len(e.add) > 0 && current.GetDeletionTimestamp() != nil:
 			return nil, writer.Conflict(obj, "it is being deleted, and can gain no finalizer")
 		case e.settled(current.GetFinalizers()):

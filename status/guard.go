@@ -149,7 +149,7 @@ func (g *Guard[T]) run(ctx context.Context, obj T, body running.Body[T], shared 
 	if err := g.check(body); err != nil {
 		return result, err
 	}
-	ctx, pass, err := g.begin(ctx, obj, shared)
+	ctx, pass, err := g.begin(ctx, obj, body, shared)
 	if errors.Is(err, ErrFilteredOut) {
 		return result, nil
 	} else if err != nil {
@@ -170,13 +170,13 @@ func (g *Guard[T]) Begin(ctx context.Context, obj T) (context.Context, *Pass, er
 	if err := g.usable(); err != nil {
 		return ctx, nil, err
 	}
-	return g.begin(ctx, obj, false)
+	return g.begin(ctx, obj, nil, false)
 }
 
-func (g *Guard[T]) begin(ctx context.Context, obj T, shared bool) (context.Context, *Pass, error) {
+func (g *Guard[T]) begin(ctx context.Context, obj T, body running.Body[T], shared bool) (context.Context, *Pass, error) {
 	p := &Pass{}
 	p.state.core, p.state.Rules, p.state.obj = &g.core, g.core.rules, obj
-	if err := p.state.begin(ctx, shared); err != nil {
+	if err := p.state.begin(ctx, shared, func(ctx context.Context) { running.Open(ctx, body, obj) }); err != nil {
 		return ctx, nil, err
 	}
 	return &p.state.ctx, p, nil

@@ -47,7 +47,8 @@ const (
 // message or stamp alone is none.
 type Transition struct {
 	Type string
-	// From is nil for a new condition, and To is nil for a removed one.
+	// From is nil for a new condition, and To is nil for a removed one. A condition
+	// from the CRD's default has the object's creation time in place of its own.
 	From, To *metav1.Condition
 	// Failure is true if To records a failed pass, or is a negative condition
 	// that is True, other than that of an operation which is running normally.
@@ -106,10 +107,19 @@ func (p *pass) transitions(before []metav1.Condition) (found []Transition) {
 		}
 		changed := from != to && (from == nil || to == nil || from.Status != to.Status || from.Reason != to.Reason)
 		if changed && !slices.Contains(seen, c.Type) {
-			found, seen = append(found, Transition{c.Type, from.DeepCopy(), to.DeepCopy(), p.recordsFailure(to)}), append(seen, c.Type)
+			found, seen = append(found, Transition{c.Type, p.dated(from), p.dated(to), p.recordsFailure(to)}), append(seen, c.Type)
 		}
 	}
 	return found
+}
+
+// dated returns a copy of c. One from the CRD's default has stood since the
+// object was created.
+func (p *pass) dated(c *metav1.Condition) *metav1.Condition {
+	if c = c.DeepCopy(); c != nil && !fields.HasTime(c) && !c.LastTransitionTime.IsZero() {
+		c.LastTransitionTime = p.obj.GetCreationTimestamp()
+	}
+	return c
 }
 
 func (p *pass) recordsFailure(c *metav1.Condition) bool {

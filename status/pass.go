@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -57,8 +56,8 @@ type progress struct {
 }
 
 // begin does all that comes before the body. If shared is set, obj may be a
-// shallow copy of the cache's.
-func (p *pass) begin(ctx context.Context, shared bool) error {
+// shallow copy of the cache's. open makes the body's first write, if it can.
+func (p *pass) begin(ctx context.Context, shared bool, open func(context.Context)) error {
 	if err := writer.Check(p.obj); err != nil {
 		return fmt.Errorf("status: %w", err)
 	}
@@ -75,16 +74,19 @@ func (p *pass) begin(ctx context.Context, shared bool) error {
 	}
 	p.scratch = p.scratches.Get().(*scratch)
 
-	err := p.session.CatchUp(ctx, p.verify)
+	err := p.session.CatchUp(ctx)
+	unverified := p.verify && !p.session.HasSeenServer()
 	p.takeBase(shared)
-	in := p.input(decide.Outcome{})
-	if err == nil && in.NeedsBaseline() {
-		err = p.storeBaseline(ctx)
-		in = p.input(decide.Outcome{})
+	if err == nil {
+		err = p.ensureBaseline(ctx)
+	}
+	if err == nil && unverified {
+		err = p.verifyCopy(ctx, open)
 	}
 	if err != nil {
 		return p.failToBegin(err)
 	}
+	in := p.input(decide.Outcome{})
 	p.stampInputs(&in, func(*metav1.Condition) bool { return true })
 	if !p.layout.HasStamps() && !in.StoredInputsAreCurrent() {
 		p.marks = &marks{}
@@ -98,28 +100,17 @@ func (p *pass) takeBase(shared bool) {
 	p.markReported()
 }
 
-func (p *pass) storeBaseline(ctx context.Context) error {
-	p.outcome = ended(decide.Starting)
-	for attempt := 1; ; attempt++ {
-		_, err := p.session.TryStatus(ctx, p)
-		retries := apierrors.IsConflict(err) && attempt < writer.Attempts
-		holdsDeletion := err != nil && !retries && p.obj.GetDeletionTimestamp() != nil && p.session.Standing() < writer.FilteredOut
-		// A required field may be one that only the body can fill, and status never holds up a cleanup.
-		if contentRefused(err) || holdsDeletion {
-			log.FromContext(ctx).V(1).Info("The server does not take the baseline; it will go with the final write", "cause", err)
-			p.layout.SetState(p.obj, p.Draft().State)
-			err = nil
-		}
-		if !retries {
-			p.noteLeftInMemory()
-			return p.describe("storing the baseline of", err)
-		}
-		// The body has not run, so there is nothing to merge.
-		if err := p.session.Restart(ctx); err != nil {
-			return err
-		}
-		p.takeBase(false)
+// verifyCopy makes sure that the body gets the server's current copy. A locked
+// write proves that as well as a read does, so one that is due anyway goes first.
+func (p *pass) verifyCopy(ctx context.Context, open func(context.Context)) error {
+	if !p.session.HasSeenServer() {
+		_ = caught.Panic(func() { open(&p.ctx) }) // the body will panic again, where that is recorded
 	}
+	if replaced, err := p.session.Verify(ctx); err != nil || !replaced {
+		return err
+	}
+	p.takeBase(false)
+	return p.ensureBaseline(ctx)
 }
 
 // End stores the outcome of the pass, and replaces *result and *err with what

@@ -14,7 +14,7 @@ func (in *Input) NeedsBaseline() bool {
 func (in *Input) lacksConditions() bool {
 	// A set of negative conditions has none to miss, but a new object is still in progress.
 	inProgress := in.Kstatus && in.setsObserved() && in.Stored.Observed <= 0 && in.Generation > 0
-	lacks := len(in.Stored.Conditions) == 0 && (inProgress || in.AlwaysPresent != nil) || in.missing() != nil
+	lacks := len(in.Stored.Conditions) == 0 && (inProgress || in.AlwaysPresent != nil) || in.missing() != nil || in.HasDefault() && !in.defaultSuffices()
 	return lacks && in.Latest.GetDeletionTimestamp() == nil
 }
 
@@ -31,15 +31,20 @@ func (in *Input) missing() (types []string) {
 	return types
 }
 
-// baseline returns the stored state with the missing conditions added as Unknown.
+// baseline returns the stored state with the missing conditions added as Unknown,
+// and those from the CRD's default replaced.
 func (d *Decider) baseline() fields.State {
 	in, stored := &d.in, d.in.Stored
-	if !in.NeedsBaseline() {
+	if !in.NeedsBaseline() && !in.HasDefault() {
 		return stored
 	}
 	d.next = d.next[:0]
 	for _, c := range stored.Conditions {
-		if fields.Find(d.next, c.Type) == nil {
+		switch {
+		case fields.Find(d.next, c.Type) != nil:
+		case in.isDefault(&c):
+			d.replaceDefault(c.Type)
+		default:
 			d.next = append(d.next, c)
 		}
 	}

@@ -136,7 +136,7 @@ func (in *Input) setTransitionTimes(list []metav1.Condition) {
 		next := &list[i]
 		stored := fields.Find(in.Stored.Conditions, next.Type)
 		switch {
-		case stored != nil && stored.Status == next.Status && !stored.LastTransitionTime.IsZero():
+		case stored != nil && stored.Status == next.Status && fields.HasTime(stored):
 			next.LastTransitionTime = stored.LastTransitionTime
 		case fields.Same(stored, next) && !in.Owns(next.Type):
 		default:

@@ -25,6 +25,8 @@ func (d *Decider) acceptEdits() {
 		stored := &in.Stored.Conditions[i]
 		switch role, edit := in.Role(stored.Type), editOf(stored.Type); {
 		case fields.Find(d.next, stored.Type) != nil:
+		case in.isDefault(stored) && (role == Computed || in.keepsDefault(edit)):
+			d.replaceDefault(stored.Type)
 		case role == Computed && d.fromBackup(stored.ObservedGeneration):
 			// It describes another life of the object, so nothing of it stands.
 			if stored.Type == in.Summary {
@@ -41,7 +43,7 @@ func (d *Decider) acceptEdits() {
 	}
 	for i := range in.Edits {
 		name := in.Edits[i].Type
-		if fields.FindNear(d.next, i, name) != nil || editOf(name) == nil {
+		if fields.FindNear(d.next, i, name) != nil || editOf(name) == nil || in.keepsDefault(editOf(name)) {
 			continue
 		}
 		switch role := in.Role(name); {

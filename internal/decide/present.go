@@ -39,7 +39,7 @@ func (d *Decider) fillAlwaysPresent(effects effects) {
 		c, stored := fields.Find(d.next, conditionType), fields.Find(d.in.Stored.Conditions, conditionType)
 		switch {
 		case c == nil && d.in.Outcome.Ending == Tolerated:
-		case c == nil && !gotThrough && (stored == nil || d.in.isPlaceholder(stored)):
+		case c == nil && !gotThrough && (stored == nil || d.in.isPlaceholder(stored) || d.in.isDefault(stored)):
 			d.put(conditionType, d.in.placeholder())
 		case c == nil, gotThrough && d.in.isPlaceholder(c):
 			d.put(conditionType, asExpected)

@@ -30,7 +30,7 @@ func Smallest(in Input) []metav1.Condition {
 	}
 	worded := *stored
 	worded.Status, worded.Reason, worded.Message = bad, reason, fixedMessage
-	if stored.ObservedGeneration != 0 && !in.unstampedAreOutdated() { // or the stamp would say that unstamped inputs were reset
+	if (stored.ObservedGeneration != 0 || in.isDefault(stored) && !in.NoStamps) && !in.unstampedAreOutdated() { // or the stamp would say that unstamped inputs were reset
 		worded.ObservedGeneration = in.Generation
 	}
 	if stored.Status == bad {

@@ -18,7 +18,7 @@ import (
 func (in *Input) StampInputs(state fields.State, selected func(*metav1.Condition) bool) (changed bool) {
 	for i := range state.Conditions {
 		c := &state.Conditions[i]
-		if c.ObservedGeneration == in.Generation || in.Role(c.Type) != Declared || !selected(c) {
+		if c.ObservedGeneration == in.Generation || in.Role(c.Type) != Declared || !selected(c) || in.keepsDefault(c) {
 			continue
 		}
 		if c != fields.Find(state.Conditions, c.Type) {

@@ -130,3 +130,9 @@ func Same(a, b *metav1.Condition) bool {
 	return a.Type == b.Type && a.Status == b.Status && a.Reason == b.Reason && a.Message == b.Message && a.ObservedGeneration == b.ObservedGeneration &&
 		(a.LastTransitionTime == b.LastTransitionTime || a.LastTransitionTime.Time.Equal(b.LastTransitionTime.Time))
 }
+
+// HasTime reports whether c says when it last changed. The default in a CRD
+// cannot know, and has the start of 1970 as a placeholder.
+func HasTime(c *metav1.Condition) bool {
+	return !c.LastTransitionTime.IsZero() && c.LastTransitionTime.Unix() != 0
+}

@@ -14,10 +14,10 @@ import (
 const longestCachePause = 32 * time.Millisecond
 
 // CatchUp replaces the object in memory if it is older than a copy that an
-// earlier pass saw. With verify, it reads live if no such copy is remembered.
-func (s *Session) CatchUp(ctx context.Context, verify bool) error {
+// earlier pass saw.
+func (s *Session) CatchUp(ctx context.Context) error {
 	floor := s.known.version
-	if s.known.unsure || s.known.startLive || verify && floor == "" {
+	if s.known.unsure || s.known.startLive {
 		return s.Restart(ctx)
 	}
 	if atLeast(s.obj.GetResourceVersion(), floor) {
@@ -49,11 +49,36 @@ func (s *Session) Restart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.restartOn(fresh)
+	s.remember(func(r *record) { r.startLive = false })
+	return nil
+}
+
+func (s *Session) restartOn(fresh client.Object) {
 	fields.Replace(s.obj, fresh)
 	s.begin()
 	s.base, s.startedLive = nil, true
-	s.remember(func(r *record) { r.startLive = false })
-	return nil
+}
+
+// HasSeenServer reports whether any copy from the server is remembered.
+func (s *Session) HasSeenServer() bool { return s.known.version != "" }
+
+// Verify is for a pass that began before [Session.HasSeenServer]. It replaces the
+// object in memory unless that is the server's current copy, and reads only if no
+// request of the pass has shown that copy.
+func (s *Session) Verify(ctx context.Context) (replaced bool, err error) {
+	if !s.HasSeenServer() || s.known.unsure {
+		if _, err := s.Read(ctx, s.api); err != nil {
+			return false, err
+		}
+	}
+	if s.startedLive = true; s.known.version == s.obj.GetResourceVersion() {
+		return false, nil
+	}
+	kind := s.obj.GetObjectKind().GroupVersionKind()
+	s.restartOn(s.latest.DeepCopyObject().(client.Object)) // a hook may have been given it
+	s.obj.GetObjectKind().SetGroupVersionKind(kind)
+	return true, s.checkFilter(s.obj)
 }
 
 // StartedLive reports whether the pass began on a copy straight from the server.

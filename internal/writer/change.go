@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/internal/diff"
+	"github.com/statusguard/statusguard/internal/fields"
 )
 
 // change says how much a write would change, given what the server is known to do.
@@ -85,7 +86,7 @@ func (s *Session) keyed(obj metav1.Object) diff.Object {
 		}
 		byType[key] = diff.Object{
 			"status": string(c.Status), "reason": c.Reason, "message": c.Message,
-			observedKey: c.ObservedGeneration, "lastTransitionTime": !c.LastTransitionTime.IsZero(),
+			observedKey: c.ObservedGeneration, "lastTransitionTime": fields.HasTime(&c),
 		}
 	}
 	for conditionType, extras := range s.timelessExtras(obj) {
