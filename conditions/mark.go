@@ -38,10 +38,12 @@ func MarkUnknown(obj metav1.Object, conditionType, reason, message string) {
 func Mark(obj metav1.Object, conditionType string, verdict Verdict) {
 	layout := writable(obj)
 	next := metav1.Condition{
-		Type: conditionType, Status: verdict.Status, Reason: verdict.Reason, Message: verdict.Message,
+		Type: conditionType, Status: valid.Status(verdict.Status), Reason: valid.Reason(verdict.Reason), Message: valid.Message(verdict.Message),
 		ObservedGeneration: obj.GetGeneration(),
 	}
-	valid.Condition(&next)
+	if layout.Holds(obj, &next) {
+		return
+	}
 	list := layout.Conditions(obj)
 	old := fields.Find(list, conditionType)
 	if old != nil && old.Status == next.Status && fields.HasTime(old) {
@@ -49,12 +51,9 @@ func Mark(obj metav1.Object, conditionType string, verdict Verdict) {
 	} else {
 		next.LastTransitionTime = metav1.Now().Rfc3339Copy()
 	}
-	switch {
-	case fields.Same(old, &next):
-		return
-	case old == nil:
+	if old == nil {
 		list = append(list, next)
-	default:
+	} else {
 		*old = next
 	}
 	layout.SetConditions(obj, list)

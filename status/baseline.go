@@ -12,8 +12,8 @@ import (
 
 // ensureBaseline stores the baseline, unless the object has one already.
 func (p *pass) ensureBaseline(ctx context.Context) error {
-	p.outcome = ended(decide.Starting)
-	for attempt := 1; ; attempt++ {
+	for attempt := 1; !p.settled; attempt++ {
+		p.outcome = ended(decide.Starting)
 		if in := p.input(p.outcome.Outcome); !in.NeedsBaseline() {
 			if in.HasDefault() {
 				p.putBaselineInMemory() // so the body sees no placeholder time
@@ -39,6 +39,7 @@ func (p *pass) ensureBaseline(ctx context.Context) error {
 		}
 		p.takeBase(false)
 	}
+	return nil
 }
 
 func (p *pass) putBaselineInMemory() {

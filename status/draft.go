@@ -15,7 +15,7 @@ import (
 // store records an outcome with the pending edits. The writer asks for a draft,
 // and again after each merge.
 func (p *pass) store(ctx context.Context, o outcome) error {
-	p.outcome = o
+	p.outcome, p.settled = o, false
 	p.restampIfReread()
 	droppedStamps := p.session.DropsStamps()
 	result, err := p.session.StoreStatus(ctx, p, writer.Attempts)

@@ -26,10 +26,9 @@ type Pass struct{ state pass }
 type pass struct {
 	*core
 	decide.Owner
-	ctx     running.Context
-	obj     client.Object
-	session writer.Session
-	final   detachedContext
+	ctx   running.Context
+	obj   client.Object
+	final detachedContext
 	*scratch
 }
 
@@ -41,6 +40,7 @@ type scratch struct {
 }
 
 type progress struct {
+	session writer.Session
 	// outcome is what the write in progress records.
 	outcome  outcome
 	asks     asks
@@ -49,6 +49,8 @@ type progress struct {
 	faults   faults
 	// healthy says whether the inputs of the last draft added up to True.
 	healthy bool
+	// settled is set if the pass began on a status that needs nothing, and has not drafted another.
+	settled bool
 	// stamped identifies the list in memory, if it has stamps that are not stored.
 	stamped *metav1.Condition
 	// reported has the conditions as the hooks last knew them.
@@ -68,11 +70,11 @@ func (p *pass) begin(ctx context.Context, shared bool, open func(context.Context
 		return ErrFilteredOut
 	}
 	p.ctx = running.Context{Context: ctx, Object: p.obj, Pass: p}
+	p.scratch = p.scratches.Get().(*scratch)
 	p.session.Open(p.api, p.memory, p.obj)
 	if p.filter != nil {
 		p.session.Filter(p.stillOurs)
 	}
-	p.scratch = p.scratches.Get().(*scratch)
 
 	err := p.session.CatchUp(ctx)
 	unverified := p.verify && !p.session.HasSeenServer()
@@ -86,6 +88,9 @@ func (p *pass) begin(ctx context.Context, shared bool, open func(context.Context
 	if err != nil {
 		return p.failToBegin(err)
 	}
+	if p.settled {
+		return nil
+	}
 	in := p.input(decide.Outcome{})
 	p.stampInputs(&in, func(*metav1.Condition) bool { return true })
 	if !p.layout.HasStamps() && !in.StoredInputsAreCurrent() {
@@ -98,6 +103,8 @@ func (p *pass) begin(ctx context.Context, shared bool, open func(context.Context
 func (p *pass) takeBase(shared bool) {
 	p.session.TakeBase(shared)
 	p.markReported()
+	p.settled = p.derive == nil && p.layout.HasStamps() && p.obj.GetDeletionTimestamp() == nil && !p.session.KnowsDifferences() &&
+		p.Settled(p.session.Stored(), p.session.Generation(), p.layout.HasObserved())
 }
 
 // verifyCopy makes sure that the body gets the server's current copy. A locked
@@ -146,6 +153,12 @@ func (p *Pass) End(result *reconcile.Result, err *error) {
 }
 
 func (p *pass) end(ctx context.Context, result reconcile.Result, err error) (reconcile.Result, error) {
+	if err == nil && p.settled && p.session.Untouched() {
+		p.outcome, p.healthy = succeeded(result), true
+		p.recordHistory(p.outcome, nil)
+		p.session.Close()
+		return p.outcome.answer(result, nil, nil, p.asks.requeue)
+	}
 	var o outcome
 	if err != nil {
 		o = p.tolerate(p.classify(result, err))

@@ -40,6 +40,7 @@ func (o *Options[T]) rules(layout *fields.Layout) (*decide.Rules, error) {
 		AlwaysPresent: clone(o.AlwaysPresent), Unstamped: clone(o.WrittenByOthers), Retired: clone(o.Retired), Observed: policy,
 		Primary: !o.Secondary, Kstatus: !o.Secondary && !o.DisableKstatus, OptionalReason: layout.OmitsEmptyReason(),
 	}
+	r.Index()
 	for _, name := range guardsOwn {
 		if declares(r, name) && (name == ConditionPaused || !o.DisableKstatus) {
 			return nil, fmt.Errorf("the primary guard keeps the condition %q itself: take it out of Options.Conditions", name)

@@ -43,6 +43,44 @@ type Rules struct {
 	KeepSummary, Primary, Kstatus bool
 	// OptionalReason is set for a condition type that omits an empty reason.
 	OptionalReason bool
+
+	// places has the index of each member, and required is how many conditions a
+	// finished object has at least.
+	places   map[string]int
+	required int
+}
+
+// Index must be called once the other fields are set.
+func (r *Rules) Index() {
+	r.places, r.required = map[string]int{}, len(r.AlwaysPresent)
+	if r.Summary != "" {
+		r.required++
+	}
+	for i, member := range r.Members {
+		if r.places[member.Type] = i; member.Healthy == metav1.ConditionTrue {
+			r.required++
+		}
+	}
+}
+
+// These come before the members' places.
+const (
+	undeclared   = -2
+	summaryPlace = -1
+)
+
+// placeOf is quickest if the guess is right.
+func (r *Rules) placeOf(conditionType string, guess int) int {
+	switch {
+	case guess >= 0 && guess < len(r.Members) && r.Members[guess].Type == conditionType:
+		return guess
+	case conditionType == r.Summary && r.Summary != "":
+		return summaryPlace
+	}
+	if place, ok := r.places[conditionType]; ok {
+		return place
+	}
+	return undeclared
 }
 
 // ObservedPolicy says when the top-level observedGeneration advances.
@@ -57,10 +95,8 @@ const (
 
 // Member returns the declaration of a condition, or nil.
 func (r *Rules) Member(conditionType string) *conditions.Member {
-	for i := range r.Members {
-		if r.Members[i].Type == conditionType {
-			return &r.Members[i]
-		}
+	if place := r.placeOf(conditionType, 0); place >= 0 {
+		return &r.Members[place]
 	}
 	return nil
 }

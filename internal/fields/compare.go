@@ -14,6 +14,15 @@ func (l *Layout) SameStatus(a, b metav1.Object) bool {
 	return l.State(a).Equal(l.State(b)) && l.SameExtras(a, b) && l.SameFields(a, b)
 }
 
+// IdenticalStatus is a quick SameStatus, which may miss values that only encode alike.
+// The caller has the state of b at hand.
+func (l *Layout) IdenticalStatus(a, b metav1.Object, state State) bool {
+	if l.unstructured {
+		return identicalJSON(unstructuredStatus(a), unstructuredStatus(b))
+	}
+	return l.State(a).Equal(state) && (!l.hasExtras() || l.identicalExtras(a, b)) && l.identicalFields(a, b)
+}
+
 // SameFields reports whether a and b would store the same status, leaving out
 // conditions and the top-level observedGeneration.
 func (l *Layout) SameFields(a, b metav1.Object) bool {
@@ -51,7 +60,7 @@ func identical(a, b reflect.Value) bool {
 	switch kind := a.Kind(); {
 	case !a.IsValid() || !b.IsValid():
 		return a.IsValid() == b.IsValid()
-	case kind <= reflect.Complex128 || kind == reflect.String:
+	case isScalar(kind):
 		return a.Equal(b)
 	case a.IsZero() && b.IsZero():
 		return true

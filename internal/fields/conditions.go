@@ -27,6 +27,27 @@ func (l *Layout) Conditions(obj metav1.Object) []metav1.Condition {
 	return *conditionsPointer(list)
 }
 
+// Holds reports whether obj has c already, with any real time. It converts no
+// other entry.
+func (l *Layout) Holds(obj metav1.Object, c *metav1.Condition) bool {
+	var found *metav1.Condition
+	switch {
+	case l.getter || l.foreign == nil && !l.unstructured:
+		found = Find(l.Conditions(obj), c.Type)
+	case l.unstructured:
+		if entry := unstructuredEntry(obj, c.Type); entry != nil {
+			parsed := parseCondition(entry)
+			found = &parsed
+		}
+	default:
+		if item := l.foreign.find(l.conditions.read(reflect.ValueOf(obj)), c.Type); item.IsValid() {
+			converted := l.foreign.get(item)
+			found = &converted
+		}
+	}
+	return found != nil && sameButTime(found, c) && HasTime(found)
+}
+
 // SetConditions replaces obj's conditions. The type must be Writable. An entry
 // keeps the keys that metav1.Condition lacks, and nil entries are dropped.
 func (l *Layout) SetConditions(obj metav1.Object, list []metav1.Condition) {
@@ -127,12 +148,15 @@ func Same(a, b *metav1.Condition) bool {
 		return a == b
 	}
 	// A copy of a time is the usual case, and is far quicker to tell than an equal one.
-	return a.Type == b.Type && a.Status == b.Status && a.Reason == b.Reason && a.Message == b.Message && a.ObservedGeneration == b.ObservedGeneration &&
-		(a.LastTransitionTime == b.LastTransitionTime || a.LastTransitionTime.Time.Equal(b.LastTransitionTime.Time))
+	return sameButTime(a, b) && (a.LastTransitionTime == b.LastTransitionTime || a.LastTransitionTime.Time.Equal(b.LastTransitionTime.Time))
+}
+
+func sameButTime(a, b *metav1.Condition) bool {
+	return a.Type == b.Type && a.Status == b.Status && a.Reason == b.Reason && a.Message == b.Message && a.ObservedGeneration == b.ObservedGeneration
 }
 
 // HasTime reports whether c says when it last changed. The default in a CRD
 // cannot know, and has the start of 1970 as a placeholder.
 func HasTime(c *metav1.Condition) bool {
-	return !c.LastTransitionTime.IsZero() && c.LastTransitionTime.Unix() != 0
+	return !c.LastTransitionTime.Time.IsZero() && c.LastTransitionTime.Unix() != 0
 }

@@ -107,6 +107,16 @@ func entries(list reflect.Value) []reflect.Value {
 	return items
 }
 
+// find returns the first item of the given type, or the zero Value.
+func (f *foreignCondition) find(list reflect.Value, conditionType string) reflect.Value {
+	for i := 0; list.IsValid() && i < list.Len(); i++ {
+		if item := list.Index(i); reflect.Indirect(item).IsValid() && textAt(item, f.name) == conditionType {
+			return item
+		}
+	}
+	return reflect.Value{}
+}
+
 func (f *foreignCondition) convert(items []reflect.Value) []metav1.Condition {
 	out := make([]metav1.Condition, len(items))
 	for i, item := range items {

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -46,17 +47,27 @@ type Layout struct {
 	kept *metav1.Condition
 	// others are the rest of the status.
 	others []path
-	shells sync.Pool
+	// references lead from a standard status to the fields that can share memory with a copy.
+	references []path
+	shells     sync.Pool
 	// storable has the answers of Storable, by its arguments.
 	storable sync.Map
 }
 
-var layouts sync.Map // reflect.Type to *Layout
+var (
+	layouts sync.Map // reflect.Type to *Layout
+	// recent is the last one looked up. A pass asks for the same one many times.
+	recent atomic.Pointer[Layout]
+)
 
 // Of returns the layout of obj's type, which is worked out once.
 func Of(obj metav1.Object) *Layout {
 	typ := reflect.TypeOf(obj)
+	if l := recent.Load(); l != nil && l.typ == typ {
+		return l
+	}
 	if l, ok := layouts.Load(typ); ok {
+		recent.Store(l.(*Layout))
 		return l.(*Layout)
 	}
 	l := &Layout{typ: typ}
@@ -97,6 +108,7 @@ func (l *Layout) locateConditions(status reflect.Type) {
 	}
 	l.conditions = slices.Concat(l.status, at)
 	l.standard = l.foreign == nil && typ.Name() == "" && !EncodesItself(indirect(status))
+	l.references = findReferences(status, path{}, at)
 }
 
 // Writable returns why the type cannot hold conditions, or nil if it can.

@@ -46,7 +46,10 @@ func (p path) read(v reflect.Value) reflect.Value {
 		return reflect.Value{}
 	}
 	for _, i := range p {
-		if v = reflect.Indirect(v); !v.IsValid() {
+		if v.Kind() == reflect.Pointer {
+			v = v.Elem()
+		}
+		if !v.IsValid() {
 			return v
 		}
 		v = v.Field(i)

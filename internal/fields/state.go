@@ -20,7 +20,7 @@ func (s State) Equal(other State) bool {
 		return false
 	}
 	for i := range s.Conditions {
-		if !Same(&s.Conditions[i], &other.Conditions[i]) {
+		if a, b := &s.Conditions[i], &other.Conditions[i]; *a != *b && !Same(a, b) {
 			return false
 		}
 	}

@@ -3,6 +3,8 @@ package fields
 import (
 	"maps"
 	"reflect"
+	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,28 +27,68 @@ func (l *Layout) Snapshot(obj metav1.Object) metav1.Object {
 	return l.copyStatus(obj, false)
 }
 
-// copyStatus returns a new object with a deep copy of obj's status or, with
-// swap, with the original, leaving the copy in obj.
+// copyStatus returns an object with a deep copy of obj's status or, with swap,
+// with the original, leaving the copy in obj.
 func (l *Layout) copyStatus(obj metav1.Object, swap bool) metav1.Object {
-	// Only the object is sure to have a deep copy, so an empty one lends it to the status.
 	shell, ok := l.shells.Get().(metav1.Object)
 	if !ok {
 		shell = l.New()
 	}
 	slot, status := l.status.reach(reflect.ValueOf(shell)), l.status.read(reflect.ValueOf(obj))
-	if status.IsValid() {
-		slot.Set(status)
+	if !status.IsValid() {
+		return shell
 	}
-	snapshot := shell.(runtime.Object).DeepCopyObject().(metav1.Object)
-	if swap && status.IsValid() {
-		copied := l.status.reach(reflect.ValueOf(snapshot))
-		status.Set(copied)
-		copied.Set(slot)
+	if slot.Set(status); !swap {
+		status = slot
 	}
-	slot.SetZero()
-	l.shells.Put(shell)
-	return snapshot
+	if !l.sharesOnlyConditions(status) {
+		// Only the object is sure to have a deep copy, so the empty one lends it to the status.
+		status.Set(l.status.reach(reflect.ValueOf(shell.(runtime.Object).DeepCopyObject())))
+	} else if field := l.conditions[len(l.status):].read(status); field.IsValid() {
+		list := conditionsPointer(field)
+		*list = slices.Clone(*list)
+	}
+	return shell
 }
+
+// Recycle takes back a snapshot that nothing refers to any more.
+func (l *Layout) Recycle(snapshot metav1.Object) {
+	if !l.unstructured {
+		l.status.reach(reflect.ValueOf(snapshot)).SetZero()
+		l.shells.Put(snapshot)
+	}
+}
+
+// sharesOnlyConditions reports whether a copy by assignment would share no memory
+// with status but the list of conditions.
+func (l *Layout) sharesOnlyConditions(status reflect.Value) bool {
+	if !l.standard || status.Kind() != reflect.Struct {
+		return false
+	}
+	for _, at := range l.references {
+		if !at.read(status).IsZero() {
+			return false
+		}
+	}
+	return true
+}
+
+// findReferences lists the fields of typ that an assignment does not copy, but for
+// a list at the path skip. A pointer on the way to that is listed too.
+func findReferences(typ reflect.Type, at, skip path) (found []path) {
+	switch {
+	case isScalar(typ.Kind()), slices.Equal(at, skip), typ == reflect.TypeFor[time.Time]():
+	case typ.Kind() != reflect.Struct:
+		found = []path{at}
+	default:
+		for i := range typ.NumField() {
+			found = append(found, findReferences(typ.Field(i).Type, append(slices.Clip(at), i), skip)...)
+		}
+	}
+	return found
+}
+
+func isScalar(kind reflect.Kind) bool { return kind <= reflect.Complex128 || kind == reflect.String }
 
 // Restore gives dst a copy of src's status. A status behind a pointer keeps
 // its address, which the caller may hold.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // manyConditions is the longest list that accessors must keep. It is the limit
@@ -43,7 +44,7 @@ func (l *Layout) probe(conditionTypes []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if l.sharesConditions(obj, l.Snapshot(obj)) {
+	if l.sharesConditions(obj, obj.(runtime.Object).DeepCopyObject().(metav1.Object)) {
 		return fmt.Errorf("the deep copy of %s shares its conditions with the original: run controller-gen object again", l.typ)
 	}
 	many := make([]string, manyConditions)

@@ -43,6 +43,17 @@ func unstructuredEntries(obj metav1.Object) []map[string]any {
 	return list
 }
 
+// unstructuredEntry returns the first condition of the given type, or nil.
+func unstructuredEntry(obj metav1.Object, conditionType string) map[string]any {
+	items, _ := unstructuredStatus(obj)[conditionsKey].([]any)
+	for _, item := range items {
+		if entry, ok := item.(map[string]any); ok && text(entry["type"]) == conditionType {
+			return entry
+		}
+	}
+	return nil
+}
+
 func unstructuredConditions(obj metav1.Object) []metav1.Condition {
 	items, _ := unstructuredStatus(obj)[conditionsKey].([]any)
 	list := make([]metav1.Condition, 0, len(items))
@@ -100,6 +111,9 @@ func conditionEntry(before map[string]any, c *metav1.Condition) map[string]any {
 }
 
 func text(v any) string {
+	if s, ok := v.(string); ok {
+		return s
+	}
 	if value := reflect.ValueOf(v); value.Kind() == reflect.String {
 		return value.String()
 	}
@@ -123,7 +137,10 @@ func cloneJSON(v any) any {
 	case map[string]any:
 		out := maps.Clone(v)
 		for key, value := range out {
-			out[key] = cloneJSON(value)
+			switch value.(type) {
+			case map[string]any, []any:
+				out[key] = cloneJSON(value)
+			}
 		}
 		return out
 	case []any:
@@ -134,4 +151,19 @@ func cloneJSON(v any) any {
 		return out
 	}
 	return v
+}
+
+// identicalJSON spares the usual values the cost of DeepEqual.
+func identicalJSON(a, b any) bool {
+	switch a := a.(type) {
+	case string, int64, bool:
+		return a == b
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && maps.EqualFunc(a, b, identicalJSON)
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, identicalJSON)
+	}
+	return reflect.DeepEqual(a, b)
 }

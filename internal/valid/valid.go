@@ -54,16 +54,15 @@ func Reason(reason string) string {
 
 // isReason is the server's pattern, by hand because every Mark call runs it.
 func isReason(reason string) bool {
-	for i := range len(reason) {
-		switch r := rune(reason[i]); {
-		case isLetter(r):
-		case i > 0 && (isDigit(r) || r == '_'):
-		case i > 0 && i < len(reason)-1 && (r == ',' || r == ':'):
-		default:
+	if reason == "" || len(reason) > maxReason || !isLetter(rune(reason[0])) {
+		return false
+	}
+	for i := 1; i < len(reason); i++ {
+		if r := rune(reason[i]); !isLetter(r) && !isDigit(r) && r != '_' && (r != ',' && r != ':' || i == len(reason)-1) {
 			return false
 		}
 	}
-	return reason != "" && len(reason) <= maxReason
+	return true
 }
 
 func isLetter(r rune) bool { return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' }

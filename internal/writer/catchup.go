@@ -20,7 +20,7 @@ func (s *Session) CatchUp(ctx context.Context) error {
 	if s.known.unsure || s.known.startLive {
 		return s.Restart(ctx)
 	}
-	if atLeast(s.obj.GetResourceVersion(), floor) {
+	if atLeast(s.seen, floor) {
 		return nil
 	}
 	for pause := time.Millisecond; pause <= longestCachePause; pause *= 2 {

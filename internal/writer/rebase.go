@@ -58,7 +58,8 @@ func (s *Session) rebase(ctx context.Context, author Author) error {
 }
 
 func (s *Session) setBase(fresh client.Object) {
-	s.base, s.lock, s.seen, s.unanswered = fresh, fresh.GetResourceVersion(), s.obj.GetResourceVersion(), nil
+	s.keepBase(fresh)
+	s.lock, s.seen, s.unanswered = fresh.GetResourceVersion(), s.obj.GetResourceVersion(), nil
 }
 
 func (s *Session) mergeInput(author Author, fresh client.Object) (merge.Input, error) {

@@ -51,6 +51,8 @@ type Session struct {
 	// plus pending edits. Without a guard it is nil until the server has shown
 	// it. It is never edited.
 	base metav1.Object
+	// stored is the state of base, which some types are slow to read.
+	stored fields.State
 	lock string
 	// seen is the resourceVersion that the session left in obj. Any other means
 	// that the body has written or read the object itself.
@@ -77,7 +79,8 @@ func (s *Session) Open(api API, memory *Memory, obj client.Object) {
 
 func (s *Session) begin() {
 	s.generation, s.latest = s.obj.GetGeneration(), s.obj
-	s.lock, s.seen = s.obj.GetResourceVersion(), s.obj.GetResourceVersion()
+	s.seen = s.obj.GetResourceVersion()
+	s.lock = s.seen
 }
 
 // Filter makes the session give up once it is shown a newer copy for which ours
@@ -108,11 +111,13 @@ func (s *Session) stillOurs() error {
 // share its contents with a cache, it is given a status of its own.
 func (s *Session) TakeBase(shared bool) {
 	if shared {
-		s.base = s.layout.Unshare(s.obj)
+		s.keepBase(s.layout.Unshare(s.obj))
 	} else {
-		s.base = s.layout.Snapshot(s.obj)
+		s.keepBase(s.layout.Snapshot(s.obj))
 	}
 }
+
+func (s *Session) keepBase(base metav1.Object) { s.base, s.stored = base, s.layout.State(base) }
 
 // Generation returns the generation that the pass began with.
 func (s *Session) Generation() int64 { return s.generation }
@@ -121,7 +126,19 @@ func (s *Session) Generation() int64 { return s.generation }
 func (s *Session) Latest() client.Object { return s.latest }
 
 // Stored returns the state that the server last showed. Do not edit it.
-func (s *Session) Stored() fields.State { return s.layout.State(s.base) }
+func (s *Session) Stored() fields.State { return s.stored }
+
+// Untouched reports whether the object in memory is still the version that the
+// pass began on, with the stored status.
+func (s *Session) Untouched() bool {
+	return s.standing == Merged && s.obj.GetResourceVersion() == s.seen && s.latest == s.obj && s.layout.IdenticalStatus(s.obj, s.base, s.stored)
+}
+
+// Close ends a session that is [Session.Untouched], so that its base can be reused.
+func (s *Session) Close() {
+	s.layout.Recycle(s.base)
+	s.base = nil
+}
 
 // Standing says what other writers have made of the pass.
 func (s *Session) Standing() Standing { return s.standing }
@@ -171,7 +188,8 @@ func (s *Session) Read(ctx context.Context, api API) (client.Object, error) {
 func (s *Session) saw(fresh client.Object) {
 	version := fresh.GetResourceVersion()
 	if s.base == nil && version == s.obj.GetResourceVersion() && s.layout.HasStatus() {
-		s.base, s.lock, s.seen = fresh, version, version
+		s.keepBase(fresh)
+		s.lock, s.seen = version, version
 	}
 	s.latest = fresh
 	s.remember(func(r *record) { r.version, r.unsure = version, false })
