@@ -31,7 +31,8 @@ type OutcomeKind string
 
 // The values of [OutcomeKind].
 const (
-	// OutcomeBaseline is the write before the body.
+	// OutcomeBaseline is the status before the body. It is not written if the
+	// CRD's default holds the baseline.
 	OutcomeBaseline OutcomeKind = "Baseline"
 	// OutcomeUndecided says nothing of the object's health, and leaves an earlier
 	// wait or failure standing. It is a flush, a conflict, a shutdown or an error

@@ -82,10 +82,12 @@ type Options[T client.Object] struct {
 	// kstatus then sees a failure only if the summary is called Ready.
 	DisableKstatus bool
 
-	// VerifyCache makes the guard read an object live whenever it remembers
-	// nothing of it: after a restart, and after 5 to 10 minutes without a write.
-	// A new process's cache can start behind what the last one wrote, so set it
-	// if the body must never run on an old spec, or on an object that is gone.
+	// VerifyCache makes the guard check an object against the server whenever it
+	// remembers nothing of it: after a restart, and after 5 to 10 minutes without a
+	// write. A new process's cache can start behind what the last one wrote, so set
+	// it if the body must never run on an old spec, or on an object that is gone.
+	// It costs one read, unless a write that is due anyway proves the copy current:
+	// the baseline, or the finalizer of a body that is itself from finalizer.Wrap.
 	VerifyCache bool
 
 	// GroupVersionKind is the kind that [Guard.Wrap] reads when T is unstructured.

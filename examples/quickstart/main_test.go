@@ -43,7 +43,7 @@ func play(t *testing.T, args ...string) {
 	for _, match := range regexp.MustCompile(`(?m)^ {9}(\w+)`).FindAllStringSubmatch(out.String(), -1) {
 		verdicts = append(verdicts, match[1])
 	}
-	want := strings.Fields("InProgress InProgress InProgress Current InProgress InProgress Current Terminating NotFound")
+	want := strings.Fields("InProgress InProgress Current InProgress InProgress Current Terminating NotFound")
 	if diff := cmp.Diff(want, verdicts); diff != "" {
 		t.Errorf("%s\n%s", diff, out.String())
 	}

@@ -86,12 +86,11 @@ func judge(widget *v1.Widget) (kstatus.Status, error) {
 
 func describe(widget *v1.Widget) string {
 	parts := []string{fmt.Sprintf("generation %d:", widget.Generation)}
-	if len(widget.Status.Conditions) == 0 {
-		parts = append(parts, "no conditions")
-	}
 	for _, c := range widget.Status.Conditions {
 		part := c.Type + "=" + string(c.Status)
-		if c.ObservedGeneration != widget.Generation {
+		if c.ObservedGeneration == 0 {
+			part += "(default)"
+		} else if c.ObservedGeneration != widget.Generation {
 			part += "(stale)"
 		}
 		parts = append(parts, part)
@@ -112,8 +111,8 @@ func check(widget *v1.Widget, verdict kstatus.Status, volume int) error {
 		return fmt.Errorf("kstatus says %s while Ready is %s", verdict, conditions.StatusOf(widget, "Ready"))
 	case volume != 0 && len(widget.Finalizers) == 0:
 		return errors.New("it has a volume and no finalizer")
-	case len(widget.Finalizers) > 0 && len(widget.Status.Conditions) == 0:
-		return errors.New("the operator has seen it, and it has no conditions")
+	case len(widget.Status.Conditions) == 0:
+		return errors.New("it has no conditions")
 	case widget.Status.ObservedGeneration > widget.Generation:
 		return errors.New("it claims a generation that does not exist")
 	}

@@ -1,6 +1,7 @@
 package fields_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -8,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/sample"
@@ -29,7 +32,7 @@ func TestEveryEditToAnUnstructuredStatusIsSeenAndCanBeDropped(t *testing.T) {
 			u := &unstructured.Unstructured{Object: map[string]any{"status": status}}
 			layout := fields.Of(u)
 			before := layout.Snapshot(u)
-			if edit(status); layout.SameFields(u, before) {
+			if edit(status); layout.SameFields(u, before) || layout.IdenticalStatus(u, before, layout.State(before)) {
 				t.Error("the edit would not be stored")
 			}
 			layout.Restore(u, before)
@@ -74,6 +77,52 @@ func TestAccessorsThatCannotBeStoredAreNamed(t *testing.T) {
 	} {
 		if err := fields.Of(obj).Storable(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+type mixed struct {
+	metav1.TypeMeta
+	metav1.ObjectMeta
+	Status struct {
+		Observed   *int64             `json:"observedGeneration,omitempty"`
+		Conditions []metav1.Condition `json:"conditions"`
+		Phase      string             `json:"phase"`
+		Inner      struct{ Names []string }
+	} `json:"status"`
+}
+
+func (m *mixed) DeepCopyObject() runtime.Object {
+	out := *m
+	out.Status.Conditions, out.Status.Inner.Names = slices.Clone(m.Status.Conditions), slices.Clone(m.Status.Inner.Names)
+	if m.Status.Observed != nil {
+		out.Status.Observed = ptr.To(*m.Status.Observed)
+	}
+	return &out
+}
+
+func TestCopiesOfAStatusShareNothing(t *testing.T) {
+	for name, c := range map[string]struct{ fill, edit func(*mixed) }{
+		"a condition":    {func(*mixed) {}, func(m *mixed) { m.Status.Conditions[0].Reason = "Edited" }},
+		"a plain field":  {func(*mixed) {}, func(m *mixed) { m.Status.Phase = "edited" }},
+		"the generation": {func(m *mixed) { m.Status.Observed = new(int64) }, func(m *mixed) { *m.Status.Observed = 2 }},
+		"a nested list":  {func(m *mixed) { m.Status.Inner.Names = []string{"a"} }, func(m *mixed) { m.Status.Inner.Names[0] = "edited" }},
+	} {
+		layout := fields.Of(&mixed{})
+		for method, take := range map[string]func(metav1.Object) metav1.Object{"Snapshot": layout.Snapshot, "Unshare": layout.Unshare} {
+			obj := &mixed{}
+			obj.Status.Conditions = []metav1.Condition{{Type: "Ready"}}
+			c.fill(obj)
+			cached, want := *obj, obj.DeepCopyObject().(*mixed)
+			base := take(obj)
+			c.edit(obj)
+			if !cmp.Equal(base.(*mixed).Status, want.Status) || method == "Unshare" && !cmp.Equal(cached.Status, want.Status) {
+				t.Errorf("after %s, an edit of %s shows in another copy", method, name)
+			}
+			if layout.IdenticalStatus(obj, base, layout.State(base)) {
+				t.Errorf("after %s, an edit of %s is not seen", method, name)
+			}
+			layout.Recycle(base)
 		}
 	}
 }

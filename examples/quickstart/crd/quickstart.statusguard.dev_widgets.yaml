@@ -47,9 +47,21 @@ spec:
             type: object
           status:
             default:
+              conditions:
+              - lastTransitionTime: "1970-01-01T00:00:00Z"
+                message: the controller has not reported on this yet
+                reason: Pending
+                status: Unknown
+                type: Ready
+              - lastTransitionTime: "1970-01-01T00:00:00Z"
+                message: the controller has not reported on this yet
+                reason: Pending
+                status: Unknown
+                type: Provisioned
               observedGeneration: -1
-            description: The default keeps a new Widget in progress until the operator
-              first runs.
+            description: |-
+              A new Widget is Unknown and in progress before the operator first runs.
+              The default is from: crdcheck --baseline Ready,Provisioned crd
             properties:
               conditions:
                 items:

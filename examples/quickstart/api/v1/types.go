@@ -35,8 +35,9 @@ type Widget struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec WidgetSpec `json:"spec"`
-	// The default keeps a new Widget in progress until the operator first runs.
-	// +kubebuilder:default={"observedGeneration":-1}
+	// A new Widget is Unknown and in progress before the operator first runs.
+	// The default is from: crdcheck --baseline Ready,Provisioned crd
+	// +kubebuilder:default={"conditions":{{"lastTransitionTime":"1970-01-01T00:00:00Z","message":"the controller has not reported on this yet","reason":"Pending","status":"Unknown","type":"Ready"},{"lastTransitionTime":"1970-01-01T00:00:00Z","message":"the controller has not reported on this yet","reason":"Pending","status":"Unknown","type":"Provisioned"}},"observedGeneration":-1}
 	Status WidgetStatus `json:"status,omitzero"`
 }
 
