@@ -28,6 +28,24 @@ func TestMarkFillsInAMissingTransitionTime(t *testing.T) {
 	}
 }
 
+func TestMarkReplacesThePlaceholderTimeOfADefault(t *testing.T) {
+	w := newWidget("w")
+	w.Status.Conditions = []metav1.Condition{{Type: "A", Status: "Unknown", Reason: "R", ObservedGeneration: w.Generation, LastTransitionTime: metav1.Unix(0, 0)}}
+	if conditions.MarkUnknown(w, "A", "R", ""); w.Status.Conditions[0].LastTransitionTime.Unix() == 0 {
+		t.Error("the time is still 1970")
+	}
+}
+
+func TestChildWithOnlyItsDefaultIsSaidNotToHaveReported(t *testing.T) {
+	parent, child := newWidget("parent"), newWidget("child")
+	child.Status.ObservedGeneration = -1
+	child.Status.Conditions = []metav1.Condition{{Type: "Ready", Status: "Unknown", Reason: "Pending", LastTransitionTime: metav1.Unix(0, 0)}}
+	conditions.Mirror(parent, "Child", child, "Ready")
+	if got := parent.Status.Conditions[0]; got.Status != "Unknown" || !strings.HasSuffix(got.Message, "Ready is not reported") || got.LastTransitionTime.Unix() == 0 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestMarkKeepsTheExtraKeysOfAnUnstructuredCondition(t *testing.T) {
 	status := map[string]any{"conditions": []any{map[string]any{"type": "A", "status": "True", "severity": "Info"}}}
 	conditions.MarkFalse(&unstructured.Unstructured{Object: map[string]any{"status": status}}, "A", "R", "")

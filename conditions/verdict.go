@@ -36,10 +36,10 @@ func (r Reading) reason() string {
 }
 
 func (r Reading) explain(conditionType string) string {
-	switch r.Freshness {
-	case Absent:
+	switch {
+	case r.Freshness == Absent, r.Freshness == Stale && fields.HasPlaceholderTime(&r.Stored):
 		return conditionType + " is not reported"
-	case Stale:
+	case r.Freshness == Stale:
 		return conditionType + " describes another generation"
 	default:
 		return conditionType + " is " + string(r.Status) + ": " + cmp.Or(r.Stored.Message, r.reason())

@@ -116,7 +116,7 @@ func (p *pass) transitions(before []metav1.Condition) (found []Transition) {
 // dated returns a copy of c. One from the CRD's default has stood since the
 // object was created.
 func (p *pass) dated(c *metav1.Condition) *metav1.Condition {
-	if c = c.DeepCopy(); c != nil && !fields.HasTime(c) && !c.LastTransitionTime.IsZero() {
+	if c = c.DeepCopy(); c != nil && fields.HasPlaceholderTime(c) {
 		c.LastTransitionTime = p.obj.GetCreationTimestamp()
 	}
 	return c

@@ -18,7 +18,7 @@ func (in *Input) isDefault(c *metav1.Condition) bool {
 	if c == nil || c.ObservedGeneration != 0 || c.Status != metav1.ConditionUnknown || fields.HasTime(c) || !in.Owns(c.Type) {
 		return false
 	}
-	return !c.LastTransitionTime.IsZero() || !in.NoStamps && (c.Reason == conditions.ReasonPending || c.Reason == "")
+	return fields.HasPlaceholderTime(c) || !in.NoStamps && (c.Reason == conditions.ReasonPending || c.Reason == "")
 }
 
 // keepsDefault reports whether an edit is the stored default, untouched.

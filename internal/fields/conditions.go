@@ -155,8 +155,11 @@ func sameButTime(a, b *metav1.Condition) bool {
 	return a.Type == b.Type && a.Status == b.Status && a.Reason == b.Reason && a.Message == b.Message && a.ObservedGeneration == b.ObservedGeneration
 }
 
-// HasTime reports whether c says when it last changed. The default in a CRD
-// cannot know, and has the start of 1970 as a placeholder.
+// HasTime reports whether c says when it last changed.
 func HasTime(c *metav1.Condition) bool {
-	return !c.LastTransitionTime.Time.IsZero() && c.LastTransitionTime.Unix() != 0
+	return !c.LastTransitionTime.Time.IsZero() && !HasPlaceholderTime(c)
 }
+
+// HasPlaceholderTime recognises the start of 1970, which the default in a CRD has
+// since it cannot know the time.
+func HasPlaceholderTime(c *metav1.Condition) bool { return c.LastTransitionTime.Unix() == 0 }

@@ -128,6 +128,24 @@ func TestAnUnreadySpellOutlastsMovesBetweenUnknownAndFalse(t *testing.T) {
 	})
 }
 
+func TestASpellThatBeganInTheCRDsDefaultCountsFromCreation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, w := newFixture(t, ready()), object("Widget")
+		w.Object["status"] = map[string]any{"observedGeneration": int64(-1), "conditions": []any{
+			map[string]any{"type": "Ready", "status": "Unknown", "reason": "Pending", "lastTransitionTime": "1970-01-01T00:00:00Z"},
+		}}
+		f.cache.items = []unstructured.Unstructured{*w}
+		time.Sleep(5 * time.Second)
+		f.expect("oldest_unready_age_seconds", "Widget", 5)
+
+		before := conditions.List(w)
+		conditions.MarkTrue(w, "Ready", "Satisfied", "")
+		after := conditions.Get(w, "Ready").Stored
+		f.hook(t.Context(), status.Report{Object: w, Result: status.WriteStored, Transitions: []status.Transition{{Type: "Ready", From: &before[0], To: &after}}})
+		f.expect("time_to_ready_seconds", "Widget", 5)
+	})
+}
+
 func TestWritesAreCountedByResult(t *testing.T) {
 	f := newFixture(t, ready())
 	for i, result := range []status.WriteResult{status.WriteStored, status.WriteConflict, status.WriteRejected, status.WriteFailed} {

@@ -19,12 +19,12 @@ func unreadySince(obj metav1.Object, list []metav1.Condition, summaryType string
 	switch {
 	case summary != nil && summary.Status == metav1.ConditionTrue:
 		return time.Time{}
-	case summary == nil || !fields.HasTime(summary):
+	case summary == nil || summary.LastTransitionTime.IsZero():
 		return obj.GetCreationTimestamp().Time
 	}
 	since := summary.LastTransitionTime.Time
 	for _, name := range []string{status.ConditionReconciling, status.ConditionStalled} {
-		if c := fields.Find(list, name); c != nil && c.Status == metav1.ConditionTrue && fields.HasTime(c) && c.LastTransitionTime.Time.Before(since) {
+		if c := fields.Find(list, name); c != nil && c.Status == metav1.ConditionTrue && !c.LastTransitionTime.IsZero() && c.LastTransitionTime.Time.Before(since) {
 			since = c.LastTransitionTime.Time
 		}
 	}
