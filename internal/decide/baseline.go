@@ -23,8 +23,8 @@ func (in *Input) missing() (types []string) {
 	if in.Summary != "" && fields.Find(in.Stored.Conditions, in.Summary) == nil {
 		types = append(types, in.Summary)
 	}
-	for _, member := range in.Members {
-		if member.Healthy == metav1.ConditionTrue && fields.Find(in.Stored.Conditions, member.Type) == nil && in.Role(member.Type) == Declared {
+	for i, member := range in.Members {
+		if member.Healthy == metav1.ConditionTrue && fields.FindNear(in.Stored.Conditions, i+1, member.Type) == nil && in.Role(member.Type) == Declared {
 			types = append(types, member.Type)
 		}
 	}

@@ -13,8 +13,8 @@ import (
 // has given them in edited, or says how that went beyond wording. The reasons of
 // the fixed types are read back by the library, so they stay.
 func (in *Input) Reword(decided, edited []metav1.Condition, fixed []string) ([]metav1.Condition, error) {
-	for _, c := range edited {
-		if fields.Find(decided, c.Type) == nil {
+	for i, c := range edited {
+		if fields.FindNear(decided, i, c.Type) == nil {
 			return nil, fmt.Errorf("added the condition %s: mark it in the body, or list it in Options.AlwaysPresent", c.Type)
 		}
 	}
@@ -62,8 +62,10 @@ func (in *Input) MayBeAnothers(c *metav1.Condition) bool {
 // those in every write.
 func (in *Input) RewordedAgain(decided, reworded []metav1.Condition) (types []string) {
 	for i := range reworded {
-		stored := fields.Find(in.Stored.Conditions, decided[i].Type)
-		if stored != nil && verdictOf(stored) == verdictOf(&decided[i]) && verdictOf(stored) != verdictOf(&reworded[i]) {
+		if verdictOf(&decided[i]) == verdictOf(&reworded[i]) {
+			continue
+		}
+		if stored := fields.Find(in.Stored.Conditions, decided[i].Type); stored != nil && verdictOf(stored) == verdictOf(&decided[i]) {
 			types = append(types, stored.Type)
 		}
 	}

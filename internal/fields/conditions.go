@@ -113,16 +113,33 @@ func (l *Layout) SetObserved(obj metav1.Object, generation int64) {
 
 // Find returns the first condition of the given type, or nil.
 func Find(list []metav1.Condition, conditionType string) *metav1.Condition {
-	for i := range list {
-		if list[i].Type == conditionType {
-			return &list[i]
-		}
+	if i := index(list, conditionType); i >= 0 {
+		return &list[i]
 	}
 	return nil
 }
 
-// FindNear is Find for a list with no duplicates, in which the condition is
-// usually at the given place.
+// index is the inner loop of every pass. Types in a long list tend to differ in
+// one place, such as a number, so it looks first where the last two differed.
+func index(list []metav1.Condition, conditionType string) int {
+	at := len(conditionType) - 1
+	for i := range list {
+		other := list[i].Type
+		if len(other) != len(conditionType) || at >= 0 && other[at] != conditionType[at] {
+			continue
+		}
+		if other == conditionType {
+			return i
+		}
+		for at = len(other) - 1; other[at] == conditionType[at]; {
+			at--
+		}
+	}
+	return -1
+}
+
+// FindNear is Find for a condition that is usually at the given place. Of
+// duplicates, it may return any.
 func FindNear(list []metav1.Condition, place int, conditionType string) *metav1.Condition {
 	if place < len(list) && list[place].Type == conditionType {
 		return &list[place]
@@ -132,14 +149,14 @@ func FindNear(list []metav1.Condition, place int, conditionType string) *metav1.
 
 // Edit returns the entry of the given type that a body meant, or nil. A body
 // that appends leaves duplicates, so that is the last one which is not stored.
-func Edit(list, stored []metav1.Condition, conditionType string) *metav1.Condition {
-	first := Find(list, conditionType)
-	for i := len(list) - 1; first != nil && &list[i] != first; i-- {
-		if list[i].Type == conditionType && !slices.ContainsFunc(stored, func(c metav1.Condition) bool { return Same(&c, &list[i]) }) {
-			return &list[i]
+func Edit(list, stored []metav1.Condition, conditionType string) (edit *metav1.Condition) {
+	for i := index(list, conditionType); i >= 0; i = index(list, conditionType) {
+		if c := &list[i]; edit == nil || !slices.ContainsFunc(stored, func(old metav1.Condition) bool { return Same(&old, c) }) {
+			edit = c
 		}
+		list = list[i+1:]
 	}
-	return first
+	return edit
 }
 
 // Same reports whether two conditions are equal. Either may be nil.

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/status"
 	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
 
@@ -73,6 +74,9 @@ func recordPasses(tb testing.TB, count int) (passes []recordedPass) {
 
 	check(tb, direct.Patch(ctx, w, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"size":2}}`))))
 	record("a write of all conditions", 1)
+
+	job.derive = func(*v1.Widget, status.Outcome) {}
+	record("no-op with Derive", 0)
 	return passes
 }
 

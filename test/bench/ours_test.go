@@ -16,6 +16,8 @@ import (
 type guarded[T client.Object] struct {
 	inputs      []string
 	verifyCache bool
+	// derive, if set, keeps a pass from skipping any step.
+	derive func(T, status.Outcome)
 }
 
 func (g guarded[T]) build(c client.Client) (reconcile.Reconciler, error) {
@@ -32,7 +34,7 @@ func (g guarded[T]) newGuard(c client.Client) (*status.Guard[T], error) {
 		members = append(members, conditions.Positive(input))
 	}
 	return status.NewGuard(c, status.Options[T]{
-		Conditions: conditions.NewSet(ready, members...), VerifyCache: g.verifyCache,
+		Conditions: conditions.NewSet(ready, members...), VerifyCache: g.verifyCache, Derive: g.derive,
 		GroupVersionKind: v1.GroupVersion.WithKind("Widget"), // read only if T is unstructured
 	})
 }

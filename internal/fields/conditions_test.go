@@ -1,0 +1,26 @@
+package fields_test
+
+import (
+	"slices"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/property"
+)
+
+func TestFindReturnsTheFirstOfAType(t *testing.T) {
+	name := property.StringOf("ab", 0, 3)
+	property.Check(t, func(t *property.T) {
+		list := property.SliceOfN(property.Map(name, func(name string) metav1.Condition { return metav1.Condition{Type: name} }), 0, 20).Draw(t, "list")
+		wanted := name.Draw(t, "type")
+		var want *metav1.Condition
+		if i := slices.IndexFunc(list, func(c metav1.Condition) bool { return c.Type == wanted }); i >= 0 {
+			want = &list[i]
+		}
+		if got := fields.Find(list, wanted); got != want {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	})
+}
