@@ -8,17 +8,17 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
 
-func (r *Report) checkCRD(file string, crd *apiextensionsv1.CustomResourceDefinition) error {
+// checkCRD checks a CRD as a whole, or refuses it as a whole.
+func (c checker) checkCRD(file string, crd *apiextensionsv1.CustomResourceDefinition) (Report, error) {
 	if err := complete(crd); err != nil {
-		return err
+		return Report{}, err
 	}
 	versions := crd.Spec.Versions
 	storage := &versions[slices.IndexFunc(versions, func(v version) bool { return v.Storage })]
 	served := slices.ContainsFunc(versions, func(v version) bool { return v.Served })
 	servesStatus := slices.ContainsFunc(versions, func(v version) bool { return v.Served && hasStatus(&v) })
 
-	// Kept apart until the end, so that a CRD is either checked or refused as a whole.
-	var found Report
+	found := Report{CRDs: 1}
 	if !served {
 		found.note(Location{File: file, CRD: crd.Name}, "no version is served")
 	}
@@ -29,7 +29,7 @@ func (r *Report) checkCRD(file string, crd *apiextensionsv1.CustomResourceDefini
 		case hasStatus(v) && (v.Served || v.Storage && servesStatus):
 			findings, err := review(at, crd.Spec.Names.Kind, v, storage)
 			if err != nil {
-				return fmt.Errorf("version %s: %w", v.Name, err)
+				return Report{}, fmt.Errorf("version %s: %w", v.Name, err)
 			}
 			found.Findings = append(found.Findings, findings...)
 		case v.Served && hasSubresource(v):
@@ -39,10 +39,7 @@ func (r *Report) checkCRD(file string, crd *apiextensionsv1.CustomResourceDefini
 			found.note(at, "no status, so its objects always read as healthy")
 		}
 	}
-	r.CRDs++
-	r.Findings = append(r.Findings, found.Findings...)
-	r.Notes = append(r.Notes, found.Notes...)
-	return nil
+	return found, nil
 }
 
 // complete refuses a CRD that lacks what the rules read, rather than calling it clean.

@@ -1,19 +1,16 @@
 package crdcheck
 
 import (
-	"bytes"
+	"bufio"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
-
-// MaxInput is the most bytes that are read from one file or stream.
-const MaxInput = 512 << 20
 
 const stdinName = "<stdin>"
 
@@ -25,6 +22,15 @@ func Verify(paths ...string) error {
 
 // Check checks every CRD in the given files and directories. The path "-" reads stdin, which may otherwise be nil.
 func Check(stdin io.Reader, paths ...string) Report {
+	return checker{maxReport: maxReport}.check(stdin, paths)
+}
+
+// checker holds what is the same for every file of a run.
+type checker struct {
+	maxReport int
+}
+
+func (c checker) check(stdin io.Reader, paths []string) Report {
 	r := Report{Findings: []Finding{}, Notes: []Message{}, Errors: []Message{}}
 	if len(paths) == 0 {
 		r.fail("", errors.New("no file or directory was given"))
@@ -34,9 +40,9 @@ func Check(stdin io.Reader, paths ...string) Report {
 		if slices.Contains(paths[:i], path) {
 			continue
 		}
-		crds, errs := r.CRDs, len(r.Errors)
-		name := r.checkPath(stdin, path)
-		if r.CRDs == crds && len(r.Errors) == errs {
+		name, found := c.checkPath(stdin, path)
+		r.add(found)
+		if found.CRDs == 0 && len(found.Errors) == 0 {
 			empty = append(empty, Message{Location{File: name}, "holds no CustomResourceDefinition"})
 		}
 	}
@@ -50,31 +56,17 @@ func Check(stdin io.Reader, paths ...string) Report {
 }
 
 // checkPath returns the name under which the path is reported.
-func (r *Report) checkPath(stdin io.Reader, path string) string {
-	var (
-		text []byte
-		err  error
-	)
+func (c checker) checkPath(stdin io.Reader, path string) (string, Report) {
 	if path == "-" && stdin != nil {
-		path = stdinName
-		text, err = readAll(stdin, MaxInput)
-	} else if info, statErr := os.Stat(path); statErr == nil && info.IsDir() {
-		r.checkDir(path)
-		return path
-	} else {
-		text, err = readFile(path)
+		return stdinName, c.checkStream(stdinName, stdin)
 	}
-	if err != nil {
-		r.fail(path, err)
-		return path
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return path, c.checkDir(path)
 	}
-	for _, err := range r.checkText(path, text) {
-		r.fail(path, err)
-	}
-	return path
+	return path, c.checkFile(path)
 }
 
-func (r *Report) checkDir(dir string) {
+func (c checker) checkDir(dir string) (r Report) {
 	// The trailing separator makes the walk enter dir even if it is a symbolic link.
 	root := dir + string(filepath.Separator)
 	// The callback records every error and returns none.
@@ -87,63 +79,64 @@ func (r *Report) checkDir(dir string) {
 				return fs.SkipDir
 			}
 		case !entry.IsDir():
-			r.checkEntry(path)
+			r.add(c.checkEntry(path))
 		}
 		return nil
 	})
+	return r
 }
 
-func (r *Report) checkEntry(path string) {
+func (c checker) checkEntry(path string) (r Report) {
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() {
 		if info.IsDir() {
 			r.note(Location{File: path}, "skipped: a link to a directory is followed only when it is an argument")
 		}
-		return
+		return r
 	}
 	if !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
-		return
+		return r
 	}
-	text, err := readFile(path)
-	if err != nil {
-		r.fail(path, err)
-		return
+	found := c.checkFile(path)
+	// A chart's Deployment template must not fail the check of the CRDs that lie beside it.
+	if len(found.Errors) > 0 && !mayNameCRD(path) {
+		r.note(Location{File: path}, "skipped, as it names no %s and cannot be read: %v", crdKind, found.Errors[0].Text)
+		return r
 	}
-	for _, err := range r.checkText(path, text) {
-		// A chart's Deployment template must not fail the check of the CRDs that lie beside it.
-		if !bytes.Contains(text, []byte(crdKind)) {
-			r.note(Location{File: path}, "skipped, as it names no %s and cannot be read: %v", crdKind, err)
-			return
-		}
-		r.fail(path, err)
-	}
+	return found
 }
 
-func readFile(path string) ([]byte, error) {
+var crdKindPattern = regexp.MustCompile(crdKind)
+
+// mayNameCRD is true also of a file that cannot be read as text.
+func mayNameCRD(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, withoutPath(err)
+		return true
 	}
 	defer func() { _ = file.Close() }()
-	return readAll(file, MaxInput)
+	text := readText(file, MaxInput)
+	return crdKindPattern.MatchReader(bufio.NewReader(text)) || text.err != nil
 }
 
-// readAll returns the input as UTF-8 with Unix line ends.
-func readAll(in io.Reader, limit int64) ([]byte, error) {
-	tooLarge := fmt.Errorf("larger than the limit of %d MiB: split it into several files", limit>>20)
-	if file, ok := in.(fs.File); ok {
-		if info, err := file.Stat(); err == nil && info.Size() > limit {
-			return nil, tooLarge
-		}
-	}
-	data, err := io.ReadAll(io.LimitReader(in, limit+1))
+func (c checker) checkFile(path string) (r Report) {
+	file, err := os.Open(path)
 	if err != nil {
-		return nil, withoutPath(err)
+		r.fail(path, withoutPath(err))
+		return r
 	}
-	if int64(len(data)) > limit {
-		return nil, tooLarge
+	defer func() { _ = file.Close() }()
+	return c.checkStream(path, file)
+}
+
+func (c checker) checkStream(name string, in io.Reader) Report {
+	text := readText(in, MaxInput)
+	r := c.checkText(name, text)
+	if text.err != nil {
+		r.Errors = nil // the parser's complaints about the part that it got would only mislead
+		r.fail(name, text.err)
 	}
-	return plainText(data)
+	return r
 }
 
 // withoutPath drops the path from an error, since every message already starts with it.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
@@ -82,7 +83,6 @@ func TestEveryFormOfTheSameCRDsGivesTheSameReport(t *testing.T) {
 		"joined files with marks":         "\ufeff" + clean + "\ufeff---\n" + faulty,
 		"UTF-16 from PowerShell":          asUTF16(binary.LittleEndian, "\ufeff"+crlf),
 		"UTF-16 big-endian":               asUTF16(binary.BigEndian, "\ufeff"+both),
-		"UTF-16 without a mark":           asUTF16(binary.LittleEndian, both),
 		"Windows-1252":                    strings.ReplaceAll(both, "öß", "\xf6\xdf"),
 		"kubectl list":                    "apiVersion: v1\nitems:\n" + item(clean) + item(namespace) + item(faulty) + "kind: List\n",
 		"JSON stream":                     cleanJSON + "\n" + faultyJSON,
@@ -96,6 +96,9 @@ func TestEveryFormOfTheSameCRDsGivesTheSameReport(t *testing.T) {
 			if diff := cmp.Diff(want, checkString(text)); diff != "" {
 				t.Error(diff)
 			}
+			if diff := cmp.Diff(want, Check(iotest.OneByteReader(strings.NewReader(text)), "-")); diff != "" {
+				t.Errorf("read a byte at a time:\n%s", diff)
+			}
 		})
 	}
 }
@@ -105,32 +108,40 @@ func TestUnreadableInputNamesTheFileAndTheCause(t *testing.T) {
 	edit := func(from, to string) string { return strings.Replace(clean, from, to, 1) }
 	before := func(text string) string { head, _, _ := strings.Cut(clean, text); return head }
 	for name, tc := range map[string]struct{ text, want string }{
-		"empty":                 {"", "holds no CustomResourceDefinition"},
-		"other kinds only":      {namespace, "holds no CustomResourceDefinition"},
-		"empty list":            {"apiVersion: v1\nkind: List\nitems: []\n", "holds no CustomResourceDefinition"},
-		"items are no list":     {"kind: List\nitems: 3\n", "not a list"},
-		"archive":               {"\x1f\x8b\x08\x00\x00\x00", "not UTF-8 or UTF-16 text"},
-		"Helm condition":        {"{{- if .Values.crds }}\n" + clean + "---\n" + clean + "{{- end }}\n", "line 1: an unrendered Helm template"},
-		"Helm end alone":        {clean + "{{ end }}\n", "unrendered Helm template"},
-		"Helm value":            {namespace + "---\n" + edit("group: example.com", "group: {{ .Values.group }}"), "line 11: an unrendered Helm template"},
-		"Helm include":          {edit("spec:", "  labels:\n    {{- include \"labels\" . | nindent 4 }}\nspec:"), "line 6: an unrendered Helm template"},
-		"Helm in a quoted name": {edit("widgets.example.com", `"widgets.{{ .Values.group }}"`), "unrendered Helm template"},
-		"Helm in a quoted bool": {edit("served: true", `served: "{{ .Values.served }}"`), "unrendered Helm template"},
-		"v1beta1":               {edit("k8s.io/v1", "k8s.io/v1beta1"), "widgets.example.com: it uses apiextensions.k8s.io/v1beta1"},
-		"no apiVersion":         {edit("apiVersion: apiextensions.k8s.io/v1\n", ""), `its apiVersion is ""`},
-		"misspelt group":        {edit("apiextensions.", "apiextension."), "must be apiextensions.k8s.io/v1"},
-		"wrong type":            {edit("served: true", "served: maybe"), "served"},
-		"cut before versions":   {before("  versions:"), "spec.versions is missing"},
-		"cut before schema":     {before("    schema:"), "version v1 has no schema"},
-		"no storage version":    {edit("storage: true", "storage: false"), "no version has storage: true"},
-		"reference":             {edit("format: int64", "$ref: other"), "would refuse the schema of status"},
-		"separator left out":    {namespace + clean, "line 6: a second kind in one document"},
-		"later document":        {namespace + "---\n" + edit("  scope:", "   scope:"), "invalid YAML: line 14"},
-		"tab":                   {edit("  name:", "\tname:"), "line 4 is indented with a tab"},
-		"no-break space":        {edit("apiVersion: ", "apiVersion:\u00a0"), "line 1 has a no-break space"},
-		"Markdown fence":        {"```yaml\n" + clean + "```\n", "line 1 is a Markdown fence"},
-		"cut JSON":              {"{\n\"kind\":\n\"List\"", "invalid JSON: line 3: unexpected EOF"},
-		"broken second JSON":    {asJSON(t, clean) + "\n{\n\"a\" 1}", "invalid JSON: line 3"},
+		"empty":                    {"", "holds no CustomResourceDefinition"},
+		"other kinds only":         {namespace, "holds no CustomResourceDefinition"},
+		"empty list":               {"apiVersion: v1\nkind: List\nitems: []\n", "holds no CustomResourceDefinition"},
+		"items are no list":        {"kind: List\nitems: 3\n", "not a list"},
+		"archive":                  {"\x1f\x8b\x08\x00\x00\x00", "unpack it if it is an archive"},
+		"UTF-16 without a mark":    {asUTF16(binary.LittleEndian, clean), "save it as UTF-8"},
+		"UTF-32":                   {"\xff\xfe\x00\x00a\x00\x00\x00", "save it as UTF-8"},
+		"text after a separator":   {namespace + "--- a\n", "line 5: only a comment may follow"},
+		"fault on the first line":  {namespace + "---\na: b: c\n", "invalid YAML: line 6"},
+		"JSON without a comma":     {"{}\n[{},\n{}\n{\n}]", "invalid JSON: line 4"},
+		"JSON with a comment":      {"{\n// a\n\"b\": {}{}}", "line 2 is a // comment"},
+		"YAML after JSON":          {"{\n}\n---\na: b: c\n", "invalid YAML: line 4"},
+		"Helm condition":           {"{{- if .Values.crds }}\n" + clean + "---\n" + clean + "{{- end }}\n", "line 1: an unrendered Helm template"},
+		"Helm end alone":           {clean + "{{ end }}\n", "unrendered Helm template"},
+		"Helm value":               {namespace + "---\n" + edit("group: example.com", "group: {{ .Values.group }}"), "line 11: an unrendered Helm template"},
+		"Helm include":             {edit("spec:", "  labels:\n    {{- include \"labels\" . | nindent 4 }}\nspec:"), "line 6: an unrendered Helm template"},
+		"Helm in a quoted name":    {edit("widgets.example.com", `"widgets.{{ .Values.group }}"`), "unrendered Helm template"},
+		"Helm in a quoted bool":    {edit("served: true", `served: "{{ .Values.served }}"`), "unrendered Helm template"},
+		"v1beta1":                  {edit("k8s.io/v1", "k8s.io/v1beta1"), "widgets.example.com: it uses apiextensions.k8s.io/v1beta1"},
+		"no apiVersion":            {edit("apiVersion: apiextensions.k8s.io/v1\n", ""), `its apiVersion is ""`},
+		"misspelt group":           {edit("apiextensions.", "apiextension."), "must be apiextensions.k8s.io/v1"},
+		"wrong type":               {edit("served: true", "served: maybe"), "served"},
+		"cut before versions":      {before("  versions:"), "spec.versions is missing"},
+		"cut before schema":        {before("    schema:"), "version v1 has no schema"},
+		"no storage version":       {edit("storage: true", "storage: false"), "no version has storage: true"},
+		"reference":                {edit("format: int64", "$ref: other"), "would refuse the schema of status"},
+		"separator left out":       {namespace + clean, "line 6: a second kind in one document"},
+		"later document with CRLF": {strings.ReplaceAll(namespace+"---\n"+edit("  scope:", "   scope:"), "\n", "\r\n"), "invalid YAML: line 14"},
+		"later document":           {namespace + "---\n" + edit("  scope:", "   scope:"), "invalid YAML: line 14"},
+		"tab":                      {edit("  name:", "\tname:"), "line 4 is indented with a tab"},
+		"no-break space":           {edit("apiVersion: ", "apiVersion:\u00a0"), "line 1 has a no-break space"},
+		"Markdown fence":           {"```yaml\n" + clean + "```\n", "line 1 is a Markdown fence"},
+		"cut JSON":                 {"{\n\"kind\":\n\"List\"", "invalid JSON: line 3: unexpected EOF"},
+		"broken second JSON":       {asJSON(t, clean) + "\n{\n\"a\" 1}", "invalid JSON: line 3"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(writeFiles(t, map[string]string{"crd.yaml": tc.text}), "crd.yaml")
@@ -185,15 +196,23 @@ func TestAnArgumentWithoutCRDsIsANoteBesideOneWithThem(t *testing.T) {
 	}
 }
 
-type endless struct{}
+// endless repeats its text.
+type endless struct {
+	text string
+	read int
+}
 
-func (endless) Read(p []byte) (int, error) { return len(p), nil }
+func (e *endless) Read(p []byte) (int, error) {
+	n := copy(p, e.text[e.read%len(e.text):])
+	e.read += n
+	return n, nil
+}
 
 func TestOversizedInputIsRefused(t *testing.T) {
-	if _, err := readAll(endless{}, 1<<20); err == nil || !strings.Contains(err.Error(), "limit of 1 MiB") {
+	if _, err := io.ReadAll(readText(&endless{text: namespace}, 1<<20)); err == nil || !strings.Contains(err.Error(), "limit of 1 MiB") {
 		t.Errorf("an endless stream gave %v", err)
 	}
-	if _, err := readAll(strings.NewReader(strings.Repeat("#", 1<<20)), 1<<20); err != nil {
+	if _, err := io.ReadAll(readText(strings.NewReader(strings.Repeat("#", 1<<20)), 1<<20)); err != nil {
 		t.Errorf("a stream at the limit gave %v", err)
 	}
 

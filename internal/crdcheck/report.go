@@ -86,6 +86,26 @@ func (r Report) Err() error {
 	return errors.Join(errs...)
 }
 
+func (r *Report) add(other Report) {
+	r.CRDs += other.CRDs
+	r.Findings = append(r.Findings, other.Findings...)
+	r.Notes = append(r.Notes, other.Notes...)
+	r.Errors = append(r.Errors, other.Errors...)
+}
+
+// size is roughly the memory that the report holds.
+func (r *Report) size() int {
+	return printedSize(r.Findings) + printedSize(r.Notes) + printedSize(r.Errors)
+}
+
+func printedSize[T fmt.Stringer](entries []T) (size int) {
+	const overhead = 256 // of an entry's own fields, and of the slices that gather it
+	for _, entry := range entries {
+		size += overhead + len(entry.String())
+	}
+	return size
+}
+
 func (r *Report) note(at Location, format string, args ...any) {
 	r.Notes = append(r.Notes, Message{at, fmt.Sprintf(format, args...)})
 }
