@@ -1,12 +1,15 @@
 // Command crdcheck finds CustomResourceDefinitions whose objects read as healthy before their operator has run.
 //
-//	crdcheck [-o text|json] FILE|DIR|- ...
+//	crdcheck [-o text|json] [--baseline TYPE,...] FILE|DIR|- ...
 //
-// It exits with 0 when the CRDs are clean, 1 with findings, and 2 when the input cannot be read or holds no CRD.
+// It exits with 0 when the CRDs are clean, 1 with findings, and 2 when the input cannot be read, holds no CRD or
+// refuses the baseline.
+//
 // Run crdcheck --help for the checks and for examples.
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -24,7 +27,7 @@ const (
 	exitError    = 2
 )
 
-const synopsis = "Usage: crdcheck [-o text|json] FILE|DIR|- ..."
+const synopsis = "Usage: crdcheck [-o text|json] [--baseline TYPE,...] FILE|DIR|- ..."
 
 const help = synopsis + `
 
@@ -38,6 +41,10 @@ Only the CRD can prevent that. For each served version, crdcheck reports:
   - conditions that are not a list keyed by type
 
 Each finding has its consequence and its fix, as kubebuilder markers and as YAML.
+Notes point at schemas of conditions that will hinder a statusguard guard.
+
+With --baseline, crdcheck prints the default that gives a new object a guard's conditions
+as Unknown. Name the summary and the positive conditions of the guard's set.
 
 Input is YAML or JSON, up to %d MiB a file. Other kinds are ignored. A directory is
 searched at every depth for .yaml, .yml and .json files, and - is standard input.
@@ -45,6 +52,7 @@ crdcheck never contacts a cluster.
 
 Examples:
   crdcheck config/crd
+  crdcheck --baseline Ready,Provisioned config/crd/bases/example.com_widgets.yaml
   kubectl get crd -o yaml | crdcheck -
   helm template ./chart --include-crds | crdcheck -
   kustomize build config/default | crdcheck -
@@ -55,7 +63,7 @@ Flags:
 Exit status:
   0  no findings
   1  findings
-  2  unreadable input, input that holds no CRD, or wrong usage
+  2  unreadable input, input that holds no CRD, a schema that refuses the baseline, or wrong usage
 `
 
 func main() {
@@ -74,6 +82,7 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	flags := pflag.NewFlagSet("crdcheck", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	format := flags.StringP("output", "o", "text", "print the report in this `format`: text or json")
+	baseline := flags.StringArray("baseline", nil, "print the default on status that holds these condition `types`, as in Ready,Provisioned")
 	wantHelp := flags.BoolP("help", "h", false, "print this help")
 	switch err := flags.Parse(args); {
 	case err != nil:
@@ -87,7 +96,10 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return misuse("name a file, a directory, or - for standard input")
 	}
 
-	report := crdcheck.Check(stdin, flags.Args()...)
+	report, err := check(*baseline, stdin, flags.Args())
+	if err != nil {
+		return misuse(fmt.Errorf("--baseline: %w", err))
+	}
 	write := writeText
 	if *format == "json" {
 		write = writeJSON
@@ -107,6 +119,18 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return exitClean
 }
 
+// check takes each use of --baseline.
+func check(baseline []string, stdin io.Reader, paths []string) (crdcheck.Report, error) {
+	if len(baseline) == 0 {
+		return crdcheck.Check(stdin, paths...), nil
+	}
+	types := strings.Split(strings.Join(baseline, ","), ",")
+	for i := range types {
+		types[i] = strings.TrimSpace(types[i])
+	}
+	return crdcheck.CheckWithBaseline(types, stdin, paths...)
+}
+
 func writeJSON(out io.Writer, report crdcheck.Report) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
@@ -115,22 +139,42 @@ func writeJSON(out io.Writer, report crdcheck.Report) error {
 }
 
 func writeText(out io.Writer, report crdcheck.Report) error {
-	var b strings.Builder
+	// It keeps the first error for Flush.
+	b := bufio.NewWriter(out)
+	say := func(parts ...any) { _, _ = fmt.Fprintln(b, parts...) }
 	for _, finding := range report.Findings {
-		fmt.Fprintln(&b, finding)
+		say(finding)
+	}
+	for _, baseline := range report.Baselines {
+		say(baseline)
 	}
 	for _, note := range report.Notes {
-		fmt.Fprintln(&b, "note:", note)
+		say("note:", note)
 	}
 	if report.CRDs > 0 {
-		fmt.Fprintf(&b, "Checked %s: %s", count(report.CRDs, "CRD"), count(len(report.Findings), "finding"))
-		if len(report.Errors) > 0 {
-			b.WriteString(", but some input could not be read")
-		}
-		b.WriteString(".\n")
+		say(summary(report))
 	}
-	_, err := io.WriteString(out, b.String())
-	return err
+	return b.Flush()
+}
+
+func summary(report crdcheck.Report) string {
+	text := fmt.Sprintf("Checked %s: %s", count(report.CRDs, "CRD"), count(len(report.Findings), "finding"))
+	toSet := 0
+	for _, baseline := range report.Baselines {
+		if !baseline.Present {
+			toSet++
+		}
+	}
+	if toSet > 0 {
+		text += ", " + count(toSet, "baseline") + " to set"
+	}
+	switch {
+	case len(report.Errors) == 0:
+		return text + "."
+	case report.Baselines != nil:
+		return text + ", but " + count(len(report.Errors), "error") + "."
+	}
+	return text + ", but some input could not be read."
 }
 
 func count(n int, noun string) string {

@@ -45,6 +45,16 @@ func TestExitStatusAndStreams(t *testing.T) {
 		"unknown format":          {[]string{"-o", "xml", clean}, 2, "", "use text or json"},
 		"flag after the path":     {[]string{clean, "-ojson"}, 0, `"findings": []`, ""},
 		"error in JSON":           {[]string{"--output=json", "absent.yaml"}, 2, `"file": "absent.yaml"`, "absent.yaml"},
+		"baseline":                {[]string{"--baseline", "Ready,Provisioned", faulty}, 0, "no findings, 1 baseline to set.", ""},
+		"baseline in pieces":      {[]string{"--baseline=Ready, A", "--baseline=B", faulty}, 0, "baseline for Ready, A, B\n", ""},
+		"baseline for each CRD":   {[]string{"--baseline=Ready", clean, faulty}, 0, "2 baselines to set", ""},
+		"baseline in JSON":        {[]string{"--baseline=Ready", "-ojson", faulty}, 0, `"present": false`, ""},
+		"baseline of nothing":     {[]string{"--baseline=Ready", "-ojson", "-"}, 2, `"baselines": []`, "holds no Custom"},
+		"empty baseline":          {[]string{"--baseline=", faulty}, 2, "", "--baseline: a name is empty"},
+		"trailing comma":          {[]string{"--baseline=Ready,", faulty}, 2, "", "a name is empty"},
+		"name twice":              {[]string{"--baseline=Ready,Ready", faulty}, 2, "", "Ready is named twice"},
+		"invalid name":            {[]string{"--baseline=Not ready", faulty}, 2, "", `"Not ready" is not a valid condition type`},
+		"the guard's own name":    {[]string{"--baseline=Ready,Stalled", faulty}, 2, "", "the guard sets Stalled itself"},
 		"help":                    {[]string{"--help"}, 0, "Examples:", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -57,11 +67,32 @@ func TestExitStatusAndStreams(t *testing.T) {
 	}
 }
 
+func TestNotesLeaveTheExitStatusAloneAndABaselineHidesNoFault(t *testing.T) {
+	edited := func(from, to string) string { return strings.Replace(read(t, clean), from, to, 1) }
+	oneCondition := edited("type: array", "type: array\n                maxItems: 1")
+	noStatus, _, _ := strings.Cut(read(t, clean), "          status:\n            type: object")
+	for name, tc := range map[string]struct {
+		stdin, flag string
+		code        int
+		output      string
+	}{
+		"note":            {oneCondition, "-otext", 0, "[conditions-max-items]"},
+		"note in JSON":    {oneCondition, "-ojson", 0, `"rule": "conditions-max-items"`},
+		"refused":         {oneCondition, "--baseline=Ready,A", 2, "widgets.example.com v1: no baseline: "},
+		"another finding": {edited("status: {}", "{}"), "--baseline=Ready", 1, "1 finding, 1 baseline to set."},
+		"no status":       {noStatus, "--baseline=Ready", 2, "no CRD serves a version that has a status"},
+	} {
+		if code, stdout, stderr := execute(tc.stdin, tc.flag, "-"); code != tc.code || !strings.Contains(stdout+stderr, tc.output) {
+			t.Errorf("%s: got %d, %q and %q, want %d and %q", name, code, stdout, stderr, tc.code, tc.output)
+		}
+	}
+}
+
 func TestTheManualShowsWhatIsPrinted(t *testing.T) {
 	manual := read(t, "../../docs/crdcheck.md")
-	for _, format := range []string{"text", "json"} {
-		_, stdout, _ := execute(read(t, faulty), "-o", format, "-")
-		want := "```" + format + "\n" + strings.ReplaceAll(stdout, "<stdin>", "gadgets.yaml") + "```"
+	for _, tc := range []struct{ language, flag string }{{"text", "-otext"}, {"json", "-ojson"}, {"text", "--baseline=Ready,Provisioned"}} {
+		_, stdout, _ := execute(read(t, faulty), tc.flag, "-")
+		want := "```" + tc.language + "\n" + strings.ReplaceAll(stdout, "<stdin>", "gadgets.yaml") + "```"
 		if !strings.Contains(manual, want) {
 			t.Errorf("docs/crdcheck.md lacks this block:\n%s", want)
 		}

@@ -17,10 +17,7 @@ func (r *reviewer) checkConditions() {
 	keyByType := func(list *schema) { list.XListType, list.XListMapKeys = ptr.To("map"), []string{"type"} }
 	f := Finding{Rule: ConditionsList}
 
-	var item schema
-	if list.Items != nil && list.Items.Schema != nil {
-		item = *list.Items.Schema
-	}
+	item := itemsOf(list)
 	if list.Type != "array" || item.Type != "object" || item.AdditionalProperties != nil {
 		f.Problem = "status.conditions is not a list of conditions"
 		f.Consequence = "kstatus, which Flux uses, and kubectl wait read conditions only from a list of objects " +
@@ -47,7 +44,7 @@ func (r *reviewer) checkConditions() {
 	if !keyed && (list.XListType == nil || *list.XListType == "atomic") {
 		f.Consequence += " A server-side apply takes over the whole list, and drops the conditions of other writers."
 	}
-	edit := Edit{Where: onField(conditionsField), Add: markers}
+	edit := Edit{Where: onFieldOrType(conditionsField), Add: markers}
 	if list.XListType != nil {
 		edit.Remove = []string{"// +listType=" + *list.XListType}
 	}
@@ -89,6 +86,19 @@ func (r *reviewer) checkConditions() {
 			}
 		})
 	}))
+}
+
+// conditionSchema returns the schema of one condition, if status can hold a list of them.
+func conditionSchema(status schema) (schema, bool) {
+	list, declared := status.Properties[conditionsField]
+	if !declared || list.Type == "" && keepsUnknown(list) {
+		return schema{XPreserveUnknownFields: ptr.To(true)}, keepsField(status, conditionsField)
+	}
+	item := itemsOf(list)
+	if keepsUnknown(list) {
+		item.XPreserveUnknownFields = ptr.To(true) // the server prunes the items as it does the list
+	}
+	return item, list.Type == "array" && (item.Type == "object" || item.Type == "" && keepsUnknown(item))
 }
 
 // standardCondition is the schema of metav1.Condition, without its descriptions.

@@ -27,11 +27,14 @@ func (c checker) checkCRD(file string, crd *apiextensionsv1.CustomResourceDefini
 		at := Location{File: file, CRD: crd.Name, Version: v.Name}
 		switch {
 		case hasStatus(v) && (v.Served || v.Storage && servesStatus):
-			findings, err := review(at, crd.Spec.Names.Kind, v, storage)
+			reviewed, err := c.review(at, crd.Spec.Names.Kind, v, storage)
 			if err != nil {
 				return Report{}, fmt.Errorf("version %s: %w", v.Name, err)
 			}
-			found.Findings = append(found.Findings, findings...)
+			found.add(reviewed)
+		case c.baselineTypes != nil && v.Storage && servesStatus:
+			found.Errors = append(found.Errors, Message{Location: at,
+				Text: "no baseline: new objects take their default from this storage version, and it has no status"})
 		case v.Served && hasSubresource(v):
 			found.note(at, "no status in the schema, so its objects always read as healthy, "+
 				"and whatever is written to its status subresource is dropped")

@@ -4,10 +4,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/utils/ptr"
+)
+
+const (
+	baselineAdvice = "With a statusguard guard, prefer a default that holds its conditions too: " +
+		"run crdcheck --baseline with their names, as in --baseline Ready,Provisioned."
+	celCaveat = "The default must also pass the CEL rules (x-kubernetes-validations) on status and its fields, " +
+		"which crdcheck does not evaluate: try the CRD with kubectl apply --dry-run=server."
 )
 
 func (r *reviewer) checkDefault() {
@@ -18,15 +26,15 @@ func (r *reviewer) checkDefault() {
 	}
 	p := propose(status)
 	setDefault := func(status *schema) { *status = withDefault(*status, p.value) }
-	marker := Edit{Where: onStatus(r.kind), Add: []string{"// +kubebuilder:default=" + markerValue(p.value)}}
-	if status.Default != nil {
-		marker.Where += ", in place of the present default"
-	}
-	fix := Fix{Kubebuilder: []Edit{marker}, Caveat: defaultCaveat(status)}
+	fix := Fix{Kubebuilder: []Edit{defaultEdit(r.kind, status, p.value)}, Caveat: defaultCaveat(status, p.value)}
 
 	if !works {
 		problem, consequence := r.missingDefault(status)
-		r.report(Finding{Rule: StatusDefault, Problem: problem, Consequence: consequence, Fix: fix}, inStatus(setDefault))
+		f := Finding{Rule: StatusDefault, Problem: problem, Consequence: consequence, Fix: fix}
+		if _, ok := conditionSchema(statusOf(r.original)); ok && r.baselineTypes == nil {
+			f.Fix.Caveat += " " + baselineAdvice
+		}
+		r.report(f, inStatus(setDefault))
 		fix.Caveat = "This is the same default as for " + string(StatusDefault) + ": set it once."
 	}
 	if len(p.missing) > 0 {
@@ -95,11 +103,10 @@ func (r *reviewer) missingDefault(status schema) (problem, consequence string) {
 	return problem, consequence
 }
 
-func defaultCaveat(status schema) string {
+func defaultCaveat(status schema, value map[string]any) string {
 	caveat := "An object reads as in progress for as long as its observedGeneration stays -1."
-	if len(status.XValidations)+len(status.Properties[generationField].XValidations) > 0 {
-		caveat += " The default must also pass the CEL rules (x-kubernetes-validations) on status and observedGeneration, " +
-			"which crdcheck does not evaluate: try the CRD with kubectl apply --dry-run=server."
+	if hasCELRules(status, value) {
+		caveat += " " + celCaveat
 	}
 	return caveat
 }
@@ -108,9 +115,10 @@ func (r *reviewer) checkMinimum(field schema, observed int64) {
 	if accepts(schema{Minimum: field.Minimum, ExclusiveMinimum: field.ExclusiveMinimum}, observed) {
 		return
 	}
+	minimum := strconv.FormatFloat(*field.Minimum, 'f', -1, 64)
 	edit := Edit{
-		Where:  onField(generationField),
-		Remove: []string{validationMarker("Minimum=" + markerValue(*field.Minimum))},
+		Where:  onFieldOrType(generationField),
+		Remove: []string{validationMarker("Minimum=" + minimum)},
 		Add:    []string{validationMarker("Minimum=" + markerValue(observed))},
 	}
 	bound := "a minimum"
@@ -120,7 +128,7 @@ func (r *reviewer) checkMinimum(field schema, observed int64) {
 	}
 	r.report(Finding{
 		Rule:        DefaultMinimum,
-		Problem:     fmt.Sprintf("status.observedGeneration has %s of %s", bound, markerValue(*field.Minimum)),
+		Problem:     fmt.Sprintf("status.observedGeneration has %s of %s", bound, minimum),
 		Consequence: fmt.Sprintf("The API server rejects the CRD if the default on status sets observedGeneration to %d.", observed),
 		Fix:         Fix{Kubebuilder: []Edit{edit}},
 	}, inStatus(func(status *schema) {

@@ -25,9 +25,26 @@ func Check(stdin io.Reader, paths ...string) Report {
 	return checker{maxReport: maxReport}.check(stdin, paths)
 }
 
+// CheckWithBaseline is [Check], and also works out for each version the default on status that holds a guard's
+// baseline for the given condition types. Its error is for a bad name, and comes before any reading.
+func CheckWithBaseline(types []string, stdin io.Reader, paths ...string) (Report, error) {
+	if err := checkBaselineTypes(types); err != nil {
+		return Report{}, err
+	}
+	r := checker{maxReport: maxReport, baselineTypes: types}.check(stdin, paths)
+	if r.Baselines == nil {
+		r.Baselines = []Baseline{}
+	}
+	if len(r.Baselines) == 0 && len(r.Errors) == 0 {
+		r.fail("", errors.New("no baseline: no CRD serves a version that has a status"))
+	}
+	return r, nil
+}
+
 // checker holds what is the same for every file of a run.
 type checker struct {
-	maxReport int
+	maxReport     int
+	baselineTypes []string
 }
 
 func (c checker) check(stdin io.Reader, paths []string) Report {
@@ -43,7 +60,7 @@ func (c checker) check(stdin io.Reader, paths []string) Report {
 		name, found := c.checkPath(stdin, path)
 		r.add(found)
 		if found.CRDs == 0 && len(found.Errors) == 0 {
-			empty = append(empty, Message{Location{File: name}, "holds no CustomResourceDefinition"})
+			empty = append(empty, Message{Location: Location{File: name}, Text: "holds no CustomResourceDefinition"})
 		}
 	}
 	// A shell pattern such as *.yaml matches other manifests too, so only a run with no CRD at all fails.

@@ -34,10 +34,9 @@ func propose(status schema) proposal {
 			p.invalid = append(p.invalid, name)
 		}
 	}
-	// The default is about to be written as a marker, unless it only needs the schema to make room for it.
+	// A default that works stays as it is, if it only needs the schema to make room for it.
 	if newObjectHealth(withDefault(status, p.value)) != inProgress || len(p.invalid) > 0 ||
 		slices.ContainsFunc(status.Required, func(name string) bool { _, ok := p.value[name]; return !ok }) {
-		maps.DeleteFunc(p.value, func(_ string, value any) bool { return !fitsMarker(value) })
 		p.value[generationField] = unobserved
 	}
 	for _, name := range status.Required {
@@ -55,8 +54,8 @@ func propose(status schema) proposal {
 }
 
 // neutralValue returns a value that claims nothing about an object that no operator has seen. The first
-// value of an enum would not do: it may well be "Ready".
-func neutralValue(s schema) (any, bool) {
+// value of an enum would not do: it may well be "Ready". The last resorts are tried if nothing else fits.
+func neutralValue(s schema, lastResorts ...any) (any, bool) {
 	candidates := []any{defaultOf(s)}
 	switch s.Type {
 	case "boolean":
@@ -69,9 +68,10 @@ func neutralValue(s schema) (any, bool) {
 			candidates = append(candidates, "Pending", "pending", "Unknown", "unknown")
 		}
 	}
-	// Whether a value passes a CEL rule is not known, but an absent field is never put to one.
-	for _, value := range candidates {
-		if fitsMarker(value) && len(s.XValidations) == 0 && accepts(s, value) {
+	for i, value := range append(candidates, lastResorts...) {
+		// Whether a value passes a CEL rule is not known, but an absent field is never put to one. The server has
+		// checked the field's own default.
+		if value != nil && (i == 0 || len(s.XValidations) == 0) && accepts(s, value) {
 			return value, true
 		}
 	}

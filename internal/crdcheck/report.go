@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Rule names a kind of finding. The values appear in the command's output, so they never change.
+// Rule names a kind of finding or note. The values appear in the command's output, so they never change.
 type Rule string
 
 // The rules, in the order in which they are reported.
@@ -25,14 +25,24 @@ const (
 	ConditionsList     Rule = "conditions-list"
 )
 
+// The rules of the notes on schemas that hinder a guard.
+const (
+	ConditionGeneration Rule = "condition-generation"
+	ConditionTypes      Rule = "condition-types"
+	ConditionsMaxItems  Rule = "conditions-max-items"
+	MessageMaxLength    Rule = "message-max-length"
+)
+
 // Report is the outcome of a check.
 type Report struct {
 	// CRDs counts the definitions that were checked.
 	CRDs     int       `json:"crds"`
 	Findings []Finding `json:"findings"`
-	// Notes say what was passed over, and why. They do not fail a check.
+	// Baselines is nil unless they were asked for.
+	Baselines []Baseline `json:"baselines,omitzero"`
+	// Notes say what was passed over, or will hinder a guard. They do not fail a check.
 	Notes []Message `json:"notes"`
-	// Errors say what could not be read. The rest of the input is still checked.
+	// Errors say what could not be read, or can hold no baseline. The rest of the input is still checked.
 	Errors []Message `json:"errors"`
 }
 
@@ -46,6 +56,8 @@ type Location struct {
 // Message is a note or an error.
 type Message struct {
 	Location
+	// Rule is set only for a note on a schema that hinders a guard.
+	Rule Rule   `json:"rule,omitempty"`
 	Text string `json:"message"`
 }
 
@@ -56,6 +68,16 @@ type Finding struct {
 	Problem     string `json:"problem"`
 	Consequence string `json:"consequence"`
 	Fix         Fix    `json:"fix"`
+}
+
+// Baseline is the default on status with which one version of a CRD gives new objects a guard's baseline.
+type Baseline struct {
+	Location
+	Conditions []string `json:"conditions"`
+	// Present is true if the version has this default already.
+	Present bool           `json:"present"`
+	Default map[string]any `json:"default"`
+	Fix     Fix            `json:"fix"`
 }
 
 // Fix gives one change in two forms. The fixes of a version are meant to be applied together.
@@ -89,13 +111,14 @@ func (r Report) Err() error {
 func (r *Report) add(other Report) {
 	r.CRDs += other.CRDs
 	r.Findings = append(r.Findings, other.Findings...)
+	r.Baselines = append(r.Baselines, other.Baselines...)
 	r.Notes = append(r.Notes, other.Notes...)
 	r.Errors = append(r.Errors, other.Errors...)
 }
 
 // size is roughly the memory that the report holds.
 func (r *Report) size() int {
-	return printedSize(r.Findings) + printedSize(r.Notes) + printedSize(r.Errors)
+	return printedSize(r.Findings) + printedSize(r.Baselines) + printedSize(r.Notes) + printedSize(r.Errors)
 }
 
 func printedSize[T fmt.Stringer](entries []T) (size int) {
@@ -107,11 +130,11 @@ func printedSize[T fmt.Stringer](entries []T) (size int) {
 }
 
 func (r *Report) note(at Location, format string, args ...any) {
-	r.Notes = append(r.Notes, Message{at, fmt.Sprintf(format, args...)})
+	r.Notes = append(r.Notes, Message{Location: at, Text: fmt.Sprintf(format, args...)})
 }
 
 func (r *Report) fail(file string, err error) {
-	r.Errors = append(r.Errors, Message{Location{File: file}, err.Error()})
+	r.Errors = append(r.Errors, Message{Location: Location{File: file}, Text: err.Error()})
 }
 
 func (l Location) prefix() string {
@@ -125,15 +148,32 @@ func (l Location) prefix() string {
 }
 
 // String returns the message after its location.
-func (m Message) String() string { return m.prefix() + m.Text }
+func (m Message) String() string {
+	if m.Rule != "" {
+		return fmt.Sprintf("%s%s [%s]", m.prefix(), m.Text, m.Rule)
+	}
+	return m.prefix() + m.Text
+}
 
 // String returns the finding as the command prints it.
 func (f Finding) String() string {
+	return fmt.Sprintf("%s%s [%s]\n", f.prefix(), f.Problem, f.Rule) + wrap("Consequence: "+f.Consequence) + f.Fix.text("Fix", f.Version)
+}
+
+// String returns the baseline as the command prints it.
+func (b Baseline) String() string {
+	state := "lacks"
+	if b.Present {
+		state = "already holds"
+	}
+	return fmt.Sprintf("%sthe default on status %s the baseline for %s\n", b.prefix(), state, strings.Join(b.Conditions, ", ")) +
+		b.Fix.text("Set it", b.Version)
+}
+
+func (f Fix) text(verb, version string) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s%s [%s]\n", f.prefix(), f.Problem, f.Rule)
-	b.WriteString(wrap("Consequence: " + f.Consequence))
-	for _, edit := range f.Fix.Kubebuilder {
-		lead := "Fix with kubebuilder, " + edit.Where
+	for _, edit := range f.Kubebuilder {
+		lead := verb + " with kubebuilder, " + edit.Where
 		if len(edit.Remove) > 0 {
 			fmt.Fprintf(&b, "  %s, remove:\n%s", lead, indent(strings.Join(edit.Remove, "\n")))
 			lead = "and add"
@@ -143,13 +183,13 @@ func (f Finding) String() string {
 		}
 	}
 	var hint string
-	if strings.Contains(f.Fix.YAML, ": null\n") {
+	if strings.Contains(f.YAML, ": null\n") {
 		hint = " (null removes a key)"
 	}
-	fmt.Fprintf(&b, "  Fix in YAML, merged into the %s entry of spec.versions%s:\n%s",
-		f.Version, hint, indent(f.Fix.YAML))
-	if f.Fix.Caveat != "" {
-		b.WriteString(wrap("Take care: " + f.Fix.Caveat))
+	fmt.Fprintf(&b, "  %s in YAML, merged into the %s entry of spec.versions%s:\n%s",
+		verb, version, hint, indent(f.YAML))
+	if f.Caveat != "" {
+		b.WriteString(wrap("Take care: " + f.Caveat))
 	}
 	return b.String()
 }

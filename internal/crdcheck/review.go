@@ -25,15 +25,17 @@ type reviewer struct {
 	storage  *version
 	// repaired is original with the shape of status fixed, which is what a default has to fit.
 	repaired *version
-	findings []Finding
-	err      error
+	// baselineTypes are nil unless a baseline was asked for.
+	baselineTypes []string
+	found         Report
+	err           error
 }
 
-func review(at Location, kind string, v, storage *version) ([]Finding, error) {
+func (c checker) review(at Location, kind string, v, storage *version) (Report, error) {
 	if _, err := structural(statusOf(v)); err != nil {
-		return nil, fmt.Errorf("the API server would refuse the schema of status: %w", err)
+		return Report{}, fmt.Errorf("the API server would refuse the schema of status: %w", err)
 	}
-	r := reviewer{at: at, kind: kind, original: v, storage: storage, repaired: v.DeepCopy()}
+	r := reviewer{at: at, kind: kind, original: v, storage: storage, repaired: v.DeepCopy(), baselineTypes: c.baselineTypes}
 	// A storage version that is not served matters only as the source of the default.
 	if v.Served {
 		r.checkSubresource()
@@ -42,15 +44,19 @@ func review(at Location, kind string, v, storage *version) ([]Finding, error) {
 	r.checkGeneration()
 	if v.Served {
 		r.checkConditions()
+		r.noteHindrances()
 	}
-	r.checkDefault()
+	// A baseline takes the place of the default that would otherwise be advised.
+	if r.baselineTypes == nil || !r.checkBaseline() {
+		r.checkDefault()
+	}
 
 	order := []Rule{StatusSubresource, ObservedGeneration, StatusDefault, DefaultRequired, DefaultMinimum,
 		DefaultInvalid, StatusRequired, ConditionsList}
-	slices.SortStableFunc(r.findings, func(a, b Finding) int {
+	slices.SortStableFunc(r.found.Findings, func(a, b Finding) int {
 		return slices.Index(order, a.Rule) - slices.Index(order, b.Rule)
 	})
-	return r.findings, r.err
+	return r.found, r.err
 }
 
 // report records a finding whose fix is change, and returns the version as that leaves it.
@@ -60,7 +66,7 @@ func (r *reviewer) report(f Finding, change func(*version)) *version {
 	patch, err := mergePatch(r.repaired, changed)
 	r.err = errors.Join(r.err, err)
 	f.Location, f.Fix.YAML = r.at, string(patch)
-	r.findings = append(r.findings, f)
+	r.found.Findings = append(r.found.Findings, f)
 	return changed
 }
 

@@ -1,7 +1,8 @@
 package crdcheck
 
 import (
-	"reflect"
+	"slices"
+	"strings"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -34,6 +35,19 @@ func keepsUnknown(s schema) bool {
 	return s.XPreserveUnknownFields != nil && *s.XPreserveUnknownFields
 }
 
+// keepsField reports whether the server stores a field of an object, rather than pruning it.
+func keepsField(s schema, name string) bool {
+	_, declared := s.Properties[name]
+	return declared || keepsUnknown(s) || s.AdditionalProperties != nil && s.AdditionalProperties.Allows
+}
+
+func itemsOf(s schema) schema {
+	if s.Items == nil || s.Items.Schema == nil {
+		return schema{}
+	}
+	return *s.Items.Schema
+}
+
 func structural(s schema) (*structuralschema.Structural, error) {
 	var internal apiextensions.JSONSchemaProps
 	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(&s, &internal, nil); err != nil {
@@ -42,17 +56,24 @@ func structural(s schema) (*structuralschema.Structural, error) {
 	return structuralschema.NewStructural(&internal)
 }
 
-// accepts reports whether value is a valid default under s: it passes validation and nothing of it is pruned.
-// CEL rules are left out, because their evaluator brings most of the API server with it.
-func accepts(s schema, value any) bool {
+func accepts(s schema, value any) bool { return len(refusals(s, value, "")) == 0 }
+
+// refusals says why value, which is at path, is no valid default under s: it fails validation, or some of it
+// is pruned. CEL rules are left out, because their evaluator brings most of the API server with it.
+func refusals(s schema, value any, path string) (causes []string) {
 	converted, err := structural(s)
 	if err != nil {
-		return false
+		return []string{err.Error()}
 	}
-	pruned := runtime.DeepCopyJSONValue(value)
-	pruning.Prune(pruned, converted, s.XEmbeddedResource)
-	return reflect.DeepEqual(pruned, value) &&
-		validate.NewSchemaValidator(converted.ToKubeOpenAPI(), nil, "", strfmt.Default).Validate(value).IsValid()
+	for _, field := range pruning.PruneWithOptions(runtime.DeepCopyJSONValue(value), converted, s.XEmbeddedResource,
+		structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true, ParentPath: []string{path}}) {
+		causes = append(causes, field+" is not in the schema")
+	}
+	for _, err := range validate.NewSchemaValidator(converted.ToKubeOpenAPI(), nil, path, strfmt.Default).Validate(value).Errors {
+		causes = append(causes, strings.Replace(err.Error(), " in body ", " ", 1))
+	}
+	slices.Sort(causes)
+	return causes
 }
 
 // defaultOf returns a fresh copy of the default of s, or nil.
@@ -77,11 +98,25 @@ func withDefaults(s schema, value any) any {
 			}
 		}
 	case []any:
-		if s.Items != nil && s.Items.Schema != nil {
-			for i := range value {
-				value[i] = withDefaults(*s.Items.Schema, value[i])
-			}
+		for i := range value {
+			value[i] = withDefaults(itemsOf(s), value[i])
 		}
 	}
 	return value
+}
+
+// hasCELRules reports whether any rule applies to value or to a part of it.
+func hasCELRules(s schema, value any) bool {
+	found := len(s.XValidations) > 0
+	switch value := value.(type) {
+	case map[string]any:
+		for name, field := range value {
+			found = found || hasCELRules(s.Properties[name], field)
+		}
+	case []any:
+		for _, item := range value {
+			found = found || hasCELRules(itemsOf(s), item)
+		}
+	}
+	return found
 }

@@ -90,37 +90,57 @@ func must[T any](value T, err error) func(*testing.T) T {
 	}
 }
 
+// report checks the CRD, with a baseline if any types are given.
+func report(t *testing.T, crd *definition, baseline ...string) crdcheck.Report {
+	t.Helper()
+	text := bytes.NewReader(must(yaml.Marshal(crd))(t))
+	if len(baseline) == 0 {
+		return crdcheck.Check(text, "-")
+	}
+	return must(crdcheck.CheckWithBaseline(baseline, text, "-"))(t)
+}
+
 func check(t *testing.T, crd *definition) []crdcheck.Finding {
 	t.Helper()
-	report := crdcheck.Check(bytes.NewReader(must(yaml.Marshal(crd))(t)), "-")
-	if len(report.Errors) > 0 {
-		t.Fatal(report.Errors)
+	r := report(t, crd)
+	if len(r.Errors) > 0 {
+		t.Fatal(r.Errors)
 	}
-	return report.Findings
+	return r.Findings
 }
 
 // follow applies the YAML of each finding, cut from the text that the command prints.
 func follow(t *testing.T, crd *definition, findings ...crdcheck.Finding) *definition {
 	t.Helper()
-	crd = crd.DeepCopy()
 	for _, finding := range findings {
-		_, printed, _ := strings.Cut(finding.String(), "  Fix in YAML, merged into the ")
-		name, _, _ := strings.Cut(printed, " ")
-		_, printed, _ = strings.Cut(printed, "\n")
-		printed, _, _ = strings.Cut(printed, "  Take care:")
-		patch := must(yaml.YAMLToJSON([]byte(printed)))(t)
-		if string(patch) == "{}" || len(finding.Fix.Kubebuilder) == 0 {
-			t.Fatalf("a fix is empty:\n%s", finding)
+		if len(finding.Fix.Kubebuilder) == 0 {
+			t.Fatalf("a fix has no kubebuilder form:\n%s", finding)
 		}
-		for i, version := range crd.Spec.Versions {
-			if version.Name != name {
-				continue
-			}
-			merged := must(jsonpatch.MergePatch(must(json.Marshal(version))(t), patch))(t)
-			crd.Spec.Versions[i] = apiextensionsv1.CustomResourceDefinitionVersion{}
-			if err := yaml.UnmarshalStrict(merged, &crd.Spec.Versions[i]); err != nil {
-				t.Fatal(err)
-			}
+		crd = merge(t, crd, finding.String())
+	}
+	return crd
+}
+
+// merge applies the YAML in the printed text of a finding or a baseline.
+func merge(t *testing.T, crd *definition, text string) *definition {
+	t.Helper()
+	crd = crd.DeepCopy()
+	_, printed, _ := strings.Cut(text, " in YAML, merged into the ")
+	name, _, _ := strings.Cut(printed, " ")
+	_, printed, _ = strings.Cut(printed, "\n")
+	printed, _, _ = strings.Cut(printed, "  Take care:")
+	patch := must(yaml.YAMLToJSON([]byte(printed)))(t)
+	if string(patch) == "{}" {
+		t.Fatalf("a fix is empty:\n%s", text)
+	}
+	for i, version := range crd.Spec.Versions {
+		if version.Name != name {
+			continue
+		}
+		merged := must(jsonpatch.MergePatch(must(json.Marshal(version))(t), patch))(t)
+		crd.Spec.Versions[i] = apiextensionsv1.CustomResourceDefinitionVersion{}
+		if err := yaml.UnmarshalStrict(merged, &crd.Spec.Versions[i]); err != nil {
+			t.Fatal(err)
 		}
 	}
 	return crd

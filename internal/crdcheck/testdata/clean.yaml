@@ -41,3 +41,5 @@ spec:
                       type: string
                     status:
                       type: string
+                    observedGeneration:
+                      type: integer

@@ -39,3 +39,12 @@ spec:
                       type: string
                     status:
                       type: string
+                    observedGeneration:
+                      type: integer
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    reason:
+                      type: string
+                    message:
+                      type: string

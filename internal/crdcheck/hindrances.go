@@ -1,0 +1,63 @@
+package crdcheck
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/statusguard/statusguard/internal/decide"
+	"github.com/statusguard/statusguard/internal/valid"
+)
+
+// usualSet stands for a set that is not known: a summary and a few inputs.
+const usualSet = 1 + 3
+
+const causeIsLost = "a failure, a wait or a pause may be stored as " + decide.ReasonStatusRejected + ", without its cause."
+
+// noteHindrances notes what is valid in a schema of conditions, but gets in a guard's way.
+func (r *reviewer) noteHindrances() {
+	status := statusOf(r.original)
+	item, ok := conditionSchema(status)
+	if !ok {
+		return
+	}
+	note := func(rule Rule, format string, args ...any) {
+		r.found.Notes = append(r.found.Notes, Message{Location: r.at, Rule: rule, Text: fmt.Sprintf(format, args...)})
+	}
+
+	if !keepsField(item, generationField) {
+		note(ConditionGeneration, "conditions have no observedGeneration, so the API server drops it. After a change to the spec, "+
+			"a guard then cannot tell which conditions are current, and stores each that the reconcile did not set as Unknown. "+
+			"Add an optional integer observedGeneration to the condition, or use metav1.Condition.")
+	}
+
+	// A name of the baseline that the schema refuses is an error, so it needs no note.
+	key := item.Properties["type"]
+	if refused := slices.DeleteFunc(slices.Clone(guardsTypes), func(name string) bool { return accepts(key, name) }); key.Type == "string" && len(refused) > 0 {
+		outcome := "The API server refuses a status that holds one, so " + causeIsLost + " Relax the validation of type."
+		if len(key.Enum) > 0 {
+			outcome = "The guard leaves those out, at the cost of a refused request every few minutes for each object. Without Stalled, " +
+				"Flux waits on a terminal error instead of failing, and without Paused, a pause does not show. Add them to the enum on type."
+		}
+		note(ConditionTypes, "a condition's type cannot be %s, which a guard writes. %s", strings.Join(refused, " or "), outcome)
+	}
+
+	set := max(usualSet, len(r.baselineTypes))
+	if limit := status.Properties[conditionsField].MaxItems; limit != nil && *limit < int64(set+len(guardsTypes)) {
+		note(ConditionsMaxItems, "status.conditions has a maxItems of %d, too few for a summary and %d inputs beside the guard's %s. "+
+			"The API server refuses a longer list, so "+causeIsLost+
+			" Raise maxItems to at least %d, and by one for each further condition.",
+			*limit, set-1, strings.Join(guardsTypes, ", "), set+len(guardsTypes))
+	}
+
+	longest := *standardCondition().Properties["message"].MaxLength
+	if limit := item.Properties["message"].MaxLength; limit != nil && *limit < longest {
+		instead := fmt.Sprintf("a message cut to %d bytes", valid.ShortMessage)
+		if *limit < valid.ShortMessage {
+			instead = "at most a fixed message, which hides the cause"
+		}
+		note(MessageMaxLength, "a condition's message has a maxLength of %d, and a guard may write %d bytes. The API server refuses a "+
+			"status with a longer message, so the guard drops that reconcile's edits and stores the reason %s with %s. Raise maxLength to %[2]d.",
+			*limit, longest, decide.ReasonStatusRejected, instead)
+	}
+}

@@ -1,0 +1,182 @@
+package crdcheck_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	guardconditions "github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/crdcheck"
+	"github.com/statusguard/statusguard/internal/valid"
+	"github.com/statusguard/statusguard/status"
+)
+
+// usualWith is a clean CRD, with one piece of its list of conditions replaced.
+func usualWith(t *testing.T, from, to string) *definition {
+	return define(t, withStatus(statusWith(strings.Replace(listOf(usualFields), from, to, 1), unobserved)))
+}
+
+func withoutStamps(t *testing.T) *definition { return usualWith(t, generation, "") }
+
+func withTypes(t *testing.T, enum string) *definition {
+	return usualWith(t, "type: {type: string", "type: {type: string, enum: ["+enum+"]")
+}
+
+func withMaxItems(t *testing.T, limit int) *definition {
+	return usualWith(t, "type: array", fmt.Sprint("type: array, maxItems: ", limit))
+}
+
+func withMaxLength(t *testing.T, limit int) *definition {
+	return usualWith(t, "message: {", fmt.Sprintf("message: {maxLength: %d, ", limit))
+}
+
+func TestOnlyASchemaThatHindersAGuardGetsANote(t *testing.T) {
+	longest := len(valid.Message(strings.Repeat("x", 1<<20)))
+	for name, tc := range map[string]struct {
+		crd      *definition
+		baseline []string
+		rule     crdcheck.Rule
+		says     string
+	}{
+		"usual":         {crd: usualWith(t, "", "")},
+		"no conditions": {crd: define(t, withStatus(statusWith("", unobserved)))},
+
+		"no stamps":       {withoutStamps(t), nil, crdcheck.ConditionGeneration, "Add an optional integer observedGeneration"},
+		"open conditions": {crd: usualWith(t, generation+"}", "}, x-kubernetes-preserve-unknown-fields: true")},
+
+		"enum without two": {withTypes(t, "Ready, Stalled"), nil, crdcheck.ConditionTypes, "cannot be Reconciling or Paused,"},
+		"pattern":          {usualWith(t, "type: {", "type: {pattern: '^[RS]', "), nil, crdcheck.ConditionTypes, "cannot be Paused,"},
+		"enum with all":    {crd: withTypes(t, "Available, Reconciling, Stalled, Paused")},
+
+		"six items":             {withMaxItems(t, 6), nil, crdcheck.ConditionsMaxItems, "at least 7"},
+		"seven items":           {crd: withMaxItems(t, 7)},
+		"seven with five names": {withMaxItems(t, 7), strings.Fields("A B C D E"), crdcheck.ConditionsMaxItems, "at least 8"},
+
+		"message one short": {withMaxLength(t, longest-1), nil, crdcheck.MessageMaxLength, fmt.Sprint("Raise maxLength to ", longest)},
+		"longest message":   {crd: withMaxLength(t, longest)},
+	} {
+		r := report(t, tc.crd, tc.baseline...)
+		switch {
+		case tc.baseline == nil && r.Err() != nil:
+			t.Errorf("%s: the check failed: %v", name, r.Err())
+		case tc.rule == "" && len(r.Notes) == 0:
+		case len(r.Notes) != 1 || r.Notes[0].Rule != tc.rule || !strings.Contains(r.Notes[0].Text, tc.says):
+			t.Errorf("%s: got %v, want %q with %q", name, r.Notes, tc.rule, tc.says)
+		}
+	}
+}
+
+func noteSays(t *testing.T, crd *definition, consequence string) {
+	t.Helper()
+	if notes := report(t, crd).Notes; len(notes) != 1 || !strings.Contains(notes[0].Text, consequence) {
+		t.Fatalf("no note says %q: %v", consequence, notes)
+	}
+}
+
+// guarded is an object under a guard whose summary is Ready.
+type guarded struct {
+	objects
+	guard *status.Guard[*unstructured.Unstructured]
+}
+
+func underGuard(t *testing.T, crd *definition, inputs ...string) guarded {
+	t.Helper()
+	o, _ := created(t, crd)
+	var members []guardconditions.Member
+	for _, input := range inputs {
+		members = append(members, guardconditions.Positive(input))
+	}
+	return guarded{o, must(status.NewGuard(must(client.New(server.Config, client.Options{}))(t), status.Options[*unstructured.Unstructured]{
+		Conditions: guardconditions.NewSet("Ready", members...), GroupVersionKind: o.kind,
+	}))(t)}
+}
+
+// pass reconciles once with a body that marks the given inputs True, and returns the stored conditions.
+func (g guarded) pass(ending error, inputs ...string) map[string]metav1.Condition {
+	g.t.Helper()
+	// Most of these passes fail on purpose, and are judged by what they store.
+	_, _ = g.guard.Wrap(func(_ context.Context, object *unstructured.Unstructured) (reconcile.Result, error) {
+		for _, input := range inputs {
+			guardconditions.MarkTrue(object, input, "Done", "")
+		}
+		return reconcile.Result{}, ending
+	}).Reconcile(g.t.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "default", Name: "one"}})
+	stored := map[string]metav1.Condition{}
+	for _, condition := range guardconditions.List(must(g.client.Get(g.t.Context(), "one", metav1.GetOptions{}))(g.t)) {
+		stored[condition.Type] = condition
+	}
+	return stored
+}
+
+func TestWithoutStampsAConditionThatWasNotSetAgainIsStoredAsUnknown(t *testing.T) {
+	noteSays(t, withoutStamps(t), "as Unknown")
+	for crd, want := range map[*definition]metav1.ConditionStatus{withoutStamps(t): "Unknown", usualWith(t, "", ""): "True"} {
+		g := underGuard(t, crd, "A", "B")
+		g.pass(nil, "A", "B")
+		must(g.patch("spec: {size: 2}"))(t)
+		if got := g.pass(nil, "A")["B"]; got.Status != want {
+			t.Errorf("B is %+v, want %s", got, want)
+		}
+	}
+}
+
+func TestWithAnEnumThatLacksTheGuardsTypesNeitherAStallNorAPauseShows(t *testing.T) {
+	hindering := withTypes(t, "Ready")
+	noteSays(t, hindering, "Flux waits on a terminal error instead of failing, and without Paused, a pause does not show")
+	for crd, want := range map[*definition]kstatus.Status{
+		hindering: kstatus.InProgressStatus, withTypes(t, "Ready, Reconciling, Stalled, Paused"): kstatus.FailedStatus,
+	} {
+		g := underGuard(t, crd)
+		g.pass(reconcile.TerminalError(errors.New("no such size")))
+		wantHealth(t, must(g.client.Get(t.Context(), "one", metav1.GetOptions{}))(t), want)
+		if stored := g.pass(status.Paused("by hand")); strings.Contains(fmt.Sprint(stored), "by hand") == (crd == hindering) {
+			t.Errorf("a pause stored %v", stored)
+		}
+	}
+}
+
+func TestWithNoRoomForTheGuardsConditionsACauseIsLost(t *testing.T) {
+	inputs := []string{"A", "B", "C"}
+	const cause = "the disk is full"
+	for name, tc := range map[string]struct {
+		crd  *definition
+		lost bool
+	}{
+		"maxItems":         {withMaxItems(t, 4), true},
+		"pattern on type":  {usualWith(t, "type: {", "type: {pattern: '^(Ready|.)$', "), true},
+		"advised maxItems": {withMaxItems(t, 7), false},
+	} {
+		if tc.lost {
+			noteSays(t, tc.crd, "a failure, a wait or a pause may be stored as StatusRejected, without its cause")
+		}
+		g := underGuard(t, tc.crd, inputs...)
+		for _, ending := range []error{errors.New(cause), status.WaitingForEvent("Disk", cause), status.Paused(cause)} {
+			g.pass(nil, inputs...)
+			stored := g.pass(ending, inputs...)
+			if strings.Contains(fmt.Sprint(stored), cause) == tc.lost || (stored["Ready"].Reason == status.ReasonStatusRejected) != tc.lost {
+				t.Errorf("%s: %T stored %v", name, ending, stored)
+			}
+		}
+	}
+}
+
+func TestAMessageOverTheLimitCostsTheReconcileItsEdits(t *testing.T) {
+	for limit, says := range map[int]string{valid.ShortMessage: "cut to 256 bytes", 100: "hides the cause"} {
+		crd := withMaxLength(t, limit)
+		noteSays(t, crd, says)
+		stored := underGuard(t, crd, "A").pass(errors.New(strings.Repeat("x", 2000)), "A")
+		ready := stored["Ready"]
+		if stored["A"].Status == "True" || ready.Reason != status.ReasonStatusRejected ||
+			strings.HasSuffix(ready.Message, "[cut]") != (limit == valid.ShortMessage) {
+			t.Errorf("with a limit of %d, got %+v", limit, stored)
+		}
+	}
+}
