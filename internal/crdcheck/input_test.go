@@ -103,6 +103,13 @@ func TestEveryFormOfTheSameCRDsGivesTheSameReport(t *testing.T) {
 	}
 }
 
+func TestALineEndThatIsSplitBetweenReadsCountsOnce(t *testing.T) {
+	got, err := io.ReadAll(iotest.OneByteReader(readText(strings.NewReader("a\r\n\r\rb\n\n"), MaxInput)))
+	if want := "a\n\n\nb\n\n"; string(got) != want || err != nil {
+		t.Errorf("got %q and %v, want %q", got, err, want)
+	}
+}
+
 func TestUnreadableInputNamesTheFileAndTheCause(t *testing.T) {
 	clean := sample(t, "clean.yaml")
 	edit := func(from, to string) string { return strings.Replace(clean, from, to, 1) }

@@ -153,7 +153,7 @@ func (s *jsonStream) withoutComma() []byte { return bytes.TrimSuffix(s.text, []b
 
 func (s *jsonStream) handOn(text []byte, unfinished bool) error {
 	doc := document{json: text, unfinished: unfinished}
-	if err := cmp.Or(checkValues(text), checkDepth(text)); err != nil {
+	if err := checkShape(text); err != nil {
 		_, linesBefore := s.unread()
 		doc.err = pastLimit(linesBefore+1, err)
 	}

@@ -16,7 +16,7 @@ const MaxInput = 512 << 20
 // indentation can make several times larger.
 const (
 	maxDocument = 32 << 20
-	maxValues   = 1_000_000
+	maxValues   = 250_000
 	maxDepth    = 256
 	maxReport   = 256 << 20
 )
@@ -25,26 +25,28 @@ const oneAtATime = "only a list in JSON, or in YAML as kubectl get -o yaml write
 
 var (
 	errDocumentTooLarge = fmt.Errorf("a document or list item is larger than the limit of %d MiB: %s", maxDocument>>20, oneAtATime)
-	errTooManyValues    = fmt.Errorf("a document or list item has more than the limit of %d keys and values: %s", maxValues, oneAtATime)
+	errTooManyValues    = fmt.Errorf("a document or list item has more than the limit of %d values: %s", maxValues, oneAtATime)
 	errAliasesTooLarge  = fmt.Errorf("YAML aliases make a document larger than the limit of %d MiB", maxDocument>>20)
 	errTooDeep          = fmt.Errorf("a document is nested deeper than the limit of %d levels", maxDepth)
 )
 
-// checkValues estimates from the punctuation, because parsing costs hundreds of bytes for each value.
-func checkValues(text []byte) error {
-	values := 0
+// checkPunctuation refuses YAML that is far past the limit on values, because parsing it to count them would cost
+// hundreds of bytes for each.
+func checkPunctuation(text []byte) error {
+	marks := 0
 	for _, mark := range []string{",", ":", "[", "{", "?", "- ", "-\n"} {
-		values += bytes.Count(text, []byte(mark))
+		marks += bytes.Count(text, []byte(mark))
 	}
-	if values > maxValues {
+	if marks > 4*maxValues {
 		return errTooManyValues
 	}
 	return nil
 }
 
-// checkDepth takes valid JSON. The time to decode a schema grows with its size times its depth.
-func checkDepth(doc []byte) error {
-	depth, quoted := 0, false
+// checkShape takes valid JSON. Each value may become a schema of some kilobytes, and the time to decode a schema
+// grows with its size times its depth.
+func checkShape(doc []byte) error {
+	values, depth, quoted := 0, 0, false
 	for i := 0; i < len(doc); i++ {
 		switch b := doc[i]; {
 		case b == '\\':
@@ -52,13 +54,19 @@ func checkDepth(doc []byte) error {
 		case b == '"':
 			quoted = !quoted
 		case quoted:
+		case b == ',':
+			values++
 		case b == '}' || b == ']':
 			depth--
 		case b == '{' || b == '[':
+			values++
 			if depth++; depth > maxDepth {
 				return errTooDeep
 			}
 		}
+	}
+	if values > maxValues {
+		return errTooManyValues
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ func TestADocumentPastALimitIsRefusedByName(t *testing.T) {
 		"YAML past its parser":  {"a: " + nested(100_000), errTooDeep},
 		"dense JSON":            {`{"a":` + values + "}", errTooManyValues},
 		"dense YAML":            {"a: " + values, errTooManyValues},
+		"dense before parsing":  {"a: [" + strings.Repeat("1,", 4*maxValues) + "unclosed", errTooManyValues},
 		"aliases of aliases":    {laughs, errAliasesTooLarge},
 		"aliases of a long one": {"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 40) + "]", errAliasesTooLarge},
 	} {

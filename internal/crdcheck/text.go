@@ -41,11 +41,16 @@ func (t *textReader) tooLarge() error {
 	return fmt.Errorf("larger than the limit of %d MiB: split it into several files", t.limit>>20)
 }
 
-func (t *textReader) Read(p []byte) (int, error) {
+func (t *textReader) Read(p []byte) (n int, err error) {
 	if t.err != nil {
 		return 0, t.err
 	}
-	n, err := t.decoded.Read(p)
+	// The decoder gives 4 KiB at a time, and after each read a scanner searches the whole of a long line again.
+	for n < len(p) && err == nil {
+		var more int
+		more, err = t.decoded.Read(p[n:])
+		n += more
+	}
 	switch {
 	case bytes.IndexByte(p[:n], 0) >= 0:
 		t.err = errNotText

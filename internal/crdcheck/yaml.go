@@ -141,7 +141,7 @@ func (d *yamlDocument) convert(unfinished bool) document {
 
 func (d *yamlDocument) toJSON() ([]byte, error) {
 	lastLine := d.inFile(countLines(d.text))
-	if err := checkValues(d.text); err != nil {
+	if err := checkPunctuation(d.text); err != nil {
 		return nil, pastLimit(lastLine, err)
 	}
 	if err := checkAliases(d.text); err != nil {
@@ -150,13 +150,16 @@ func (d *yamlDocument) toJSON() ([]byte, error) {
 	// The parser leaves the line out of an error on its first line, so it gets an empty one.
 	converted, err := yaml.YAMLToJSON(append([]byte("\n"), d.text...))
 	switch {
-	case isParsersDepthLimit(err), err == nil && checkDepth(converted) != nil:
+	case isParsersDepthLimit(err):
 		return nil, pastLimit(lastLine, errTooDeep)
 	case err != nil:
 		return nil, d.explain(err)
 	case len(d.kinds) > 1:
 		// The parser keeps one of two joined objects, and the other would go unchecked.
 		return nil, fmt.Errorf("line %d: a second kind in one document: put a line of --- between objects", d.kinds[1])
+	}
+	if err := checkShape(converted); err != nil {
+		return nil, pastLimit(lastLine, err)
 	}
 	return converted, nil
 }
