@@ -1,12 +1,16 @@
 package crdcheck_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/internal/crdcheck"
 )
@@ -208,6 +212,23 @@ func TestAMissingDefaultPointsToTheBaselineWhereThereAreConditions(t *testing.T)
 		finding := claim(t, define(t, withStatus(statusWith(properties))), crdcheck.StatusDefault, "Current")
 		if strings.Contains(finding.Fix.Caveat, "--baseline") != want {
 			t.Errorf("with the properties {%s}, got:\n%s", properties, finding)
+		}
+	}
+}
+
+func TestAGuardWritesNothingBeforeItsBodyOnlyIfTheDefaultHasEveryName(t *testing.T) {
+	for names, wantWrite := range map[string]bool{"Ready Up": false, "Ready": true} {
+		g := underGuard(t, withBaseline(t, usualWith(t, "", ""), strings.Fields(names)...), "Up")
+		version := func() string {
+			return must(g.client.Get(t.Context(), "one", metav1.GetOptions{}))(t).GetResourceVersion()
+		}
+		atCreation, inBody := version(), ""
+		must(g.guard.Wrap(func(context.Context, *unstructured.Unstructured) (reconcile.Result, error) {
+			inBody = version()
+			return reconcile.Result{}, nil
+		}).Reconcile(t.Context(), request))(t)
+		if inBody == "" || (inBody != atCreation) != wantWrite {
+			t.Errorf("with %s in the default, the version went from %q to %q", names, atCreation, inBody)
 		}
 	}
 }

@@ -81,6 +81,8 @@ func noteSays(t *testing.T, crd *definition, consequence string) {
 	}
 }
 
+var request = reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "default", Name: "one"}}
+
 // guarded is an object under a guard whose summary is Ready.
 type guarded struct {
 	objects
@@ -108,7 +110,7 @@ func (g guarded) pass(ending error, inputs ...string) map[string]metav1.Conditio
 			guardconditions.MarkTrue(object, input, "Done", "")
 		}
 		return reconcile.Result{}, ending
-	}).Reconcile(g.t.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "default", Name: "one"}})
+	}).Reconcile(g.t.Context(), request)
 	stored := map[string]metav1.Condition{}
 	for _, condition := range guardconditions.List(must(g.client.Get(g.t.Context(), "one", metav1.GetOptions{}))(g.t)) {
 		stored[condition.Type] = condition
