@@ -17,9 +17,8 @@ type detachedContext struct {
 	cancel context.CancelFunc
 }
 
-func (d *detachedContext) start(parent context.Context, timeout time.Duration) context.Context {
-	d.parent, d.timeout = parent, timeout
-	return d
+func detach(parent context.Context, timeout time.Duration) *detachedContext {
+	return &detachedContext{parent: parent, timeout: timeout}
 }
 
 func (d *detachedContext) get() context.Context {

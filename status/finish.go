@@ -40,8 +40,9 @@ func (p *pass) finish(ctx context.Context, o outcome, bodyErr error) error {
 
 // failToBegin counts a pass whose body could not run, and returns its error.
 func (p *pass) failToBegin(err error) error {
-	ctx := p.final.start(&p.ctx, p.timeout)
 	defer p.release()
+	ctx := detach(&p.ctx, p.timeout)
+	defer ctx.stop()
 	if p.session.Standing() >= writer.FilteredOut || errors.Is(p.ctx.Err(), context.Canceled) {
 		return err
 	}

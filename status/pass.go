@@ -26,9 +26,8 @@ type Pass struct{ state pass }
 type pass struct {
 	*core
 	decide.Owner
-	ctx   running.Context
-	obj   client.Object
-	final detachedContext
+	ctx running.Context
+	obj client.Object
 	*scratch
 }
 
@@ -135,9 +134,14 @@ func (p *Pass) End(result *reconcile.Result, err *error) {
 	}
 	pass := &p.state
 	pass.ctx.Pass = nil
-	ctx := pass.final.start(&pass.ctx, pass.timeout)
 	defer pass.release()
 	value := recover()
+	if value == nil && result != nil && err != nil && *err == nil && pass.stillSettled() {
+		*result, *err = pass.endSettled(*result)
+		return
+	}
+	ctx := detach(&pass.ctx, pass.timeout)
+	defer ctx.stop()
 	pass.collectMarks()
 	if value != nil {
 		pass.recordPanic(ctx, value)
@@ -152,13 +156,17 @@ func (p *Pass) End(result *reconcile.Result, err *error) {
 	}
 }
 
+func (p *pass) stillSettled() bool { return p.settled && p.faults.first == nil && p.session.Untouched() }
+
+// endSettled is end for a success that has left a settled status as it was.
+func (p *pass) endSettled(result reconcile.Result) (reconcile.Result, error) {
+	p.outcome.Ending, p.healthy = decide.Succeeded, true
+	p.recordHistory(p.outcome, nil)
+	p.session.Close()
+	return p.outcome.answer(result, nil, nil, p.asks.requeue)
+}
+
 func (p *pass) end(ctx context.Context, result reconcile.Result, err error) (reconcile.Result, error) {
-	if err == nil && p.settled && p.session.Untouched() {
-		p.outcome, p.healthy = succeeded(result), true
-		p.recordHistory(p.outcome, nil)
-		p.session.Close()
-		return p.outcome.answer(result, nil, nil, p.asks.requeue)
-	}
 	var o outcome
 	if err != nil {
 		o = p.tolerate(p.classify(result, err))
@@ -183,7 +191,6 @@ func (p *pass) end(ctx context.Context, result reconcile.Result, err error) (rec
 }
 
 func (p *pass) release() {
-	p.final.stop()
 	p.progress = progress{}
 	p.scratches.Put(p.scratch)
 	p.scratch = nil

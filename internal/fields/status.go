@@ -36,6 +36,7 @@ func (l *Layout) copyStatus(obj metav1.Object, swap bool) metav1.Object {
 	}
 	slot, status := l.status.reach(reflect.ValueOf(shell)), l.status.read(reflect.ValueOf(obj))
 	if !status.IsValid() {
+		slot.SetZero()
 		return shell
 	}
 	if slot.Set(status); !swap {
@@ -46,7 +47,11 @@ func (l *Layout) copyStatus(obj metav1.Object, swap bool) metav1.Object {
 		status.Set(l.status.reach(reflect.ValueOf(shell.(runtime.Object).DeepCopyObject())))
 	} else if field := l.conditions[len(l.status):].read(status); field.IsValid() {
 		list := conditionsPointer(field)
-		*list = slices.Clone(*list)
+		if shared := *list; shared != nil {
+			own := make([]metav1.Condition, len(shared)) // with copy, this is quicker than slices.Clone
+			copy(own, shared)
+			*list = own
+		}
 	}
 	return shell
 }
@@ -54,7 +59,6 @@ func (l *Layout) copyStatus(obj metav1.Object, swap bool) metav1.Object {
 // Recycle takes back a snapshot that nothing refers to any more.
 func (l *Layout) Recycle(snapshot metav1.Object) {
 	if !l.unstructured {
-		l.status.reach(reflect.ValueOf(snapshot)).SetZero()
 		l.shells.Put(snapshot)
 	}
 }
