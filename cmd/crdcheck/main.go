@@ -44,7 +44,8 @@ Each finding has its consequence and its fix, as kubebuilder markers and as YAML
 Notes point at schemas of conditions that will hinder a statusguard guard.
 
 With --baseline, crdcheck prints the default that gives a new object a guard's conditions
-as Unknown. Name the summary and the positive conditions of the guard's set.
+as Unknown. Name the summary and the positive conditions of the guard's set, and any that
+are always present.
 
 Input is YAML or JSON, up to %d MiB a file. Other kinds are ignored. A directory is
 searched at every depth for .yaml, .yml and .json files, and - is standard input.

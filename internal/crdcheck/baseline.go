@@ -32,7 +32,7 @@ func checkBaselineTypes(types []string) error {
 		case slices.Contains(types[:i], name):
 			return fmt.Errorf("%s is named twice", name)
 		case slices.Contains(guardsTypes, name):
-			return fmt.Errorf("the guard sets %s itself, and only while it applies: name only the summary and the positive conditions", name)
+			return fmt.Errorf("the guard sets %s itself, and only while it applies: name the summary and the positive conditions", name)
 		}
 		if err := valid.Type(name); err != nil {
 			return err
@@ -50,6 +50,7 @@ func (r *reviewer) checkBaseline() (fits bool) {
 		r.found.Errors = append(r.found.Errors, Message{Location: r.at, Text: "no baseline: " + err.Error()})
 		return false
 	}
+	r.noteUnnamed(status, value)
 	// From no default at all, so that the YAML shows the whole of it.
 	bare := r.original.DeepCopy()
 	inStatus(func(status *schema) { status.Default = nil })(bare)
@@ -65,6 +66,18 @@ func (r *reviewer) checkBaseline() (fits bool) {
 		Fix:        Fix{Kubebuilder: []Edit{defaultEdit(r.kind, status, value)}, YAML: string(patch), Caveat: baselineCaveat(status, value)},
 	})
 	return true
+}
+
+// noteUnnamed finds what an earlier baseline left, such as a condition that has since been renamed.
+func (r *reviewer) noteUnnamed(status schema, value map[string]any) {
+	item, _ := conditionSchema(status)
+	for _, entry := range value[conditionsField].([]any) {
+		condition, _ := entry.(map[string]any)
+		if name, _ := condition["type"].(string); isBaseline(condition, item) && !slices.Contains(r.baselineTypes, name) {
+			r.found.Notes = append(r.found.Notes, Message{Location: r.at, Rule: BaselineUnnamed, Text: "the default also holds " + name +
+				", which was not named. Unless some controller sets it, every object keeps it as Unknown: remove it from the default."})
+		}
+	}
 }
 
 // withoutNulls leaves out of a merge patch the nulls that would remove what they stand for.

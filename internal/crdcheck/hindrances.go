@@ -39,7 +39,7 @@ func (r *reviewer) noteHindrances() {
 			outcome = "The guard leaves those out, at the cost of a refused request every few minutes for each object. Without Stalled, " +
 				"Flux waits on a terminal error instead of failing, and without Paused, a pause does not show. Add them to the enum on type."
 		}
-		note(ConditionTypes, "a condition's type cannot be %s, which a guard writes. %s", strings.Join(refused, " or "), outcome)
+		note(ConditionTypes, "a guard writes condition types that the schema refuses: %s. %s", strings.Join(refused, ", "), outcome)
 	}
 
 	set := max(usualSet, len(r.baselineTypes))

@@ -33,6 +33,9 @@ const (
 	MessageMaxLength    Rule = "message-max-length"
 )
 
+// BaselineUnnamed is the rule of the note on a condition that an earlier baseline left in the default.
+const BaselineUnnamed Rule = "baseline-unnamed"
+
 // Report is the outcome of a check.
 type Report struct {
 	// CRDs counts the definitions that were checked.
@@ -56,7 +59,7 @@ type Location struct {
 // Message is a note or an error.
 type Message struct {
 	Location
-	// Rule is set only for a note on a schema that hinders a guard.
+	// Rule is set only for a note on a schema or a default.
 	Rule Rule   `json:"rule,omitempty"`
 	Text string `json:"message"`
 }
@@ -162,12 +165,12 @@ func (f Finding) String() string {
 
 // String returns the baseline as the command prints it.
 func (b Baseline) String() string {
-	state := "lacks"
+	state, verb := "lacks", "Set it"
 	if b.Present {
-		state = "already holds"
+		state, verb = "already holds", "The same default"
 	}
 	return fmt.Sprintf("%sthe default on status %s the baseline for %s\n", b.prefix(), state, strings.Join(b.Conditions, ", ")) +
-		b.Fix.text("Set it", b.Version)
+		b.Fix.text(verb, b.Version)
 }
 
 func (f Fix) text(verb, version string) string {

@@ -2,6 +2,7 @@ package crdcheck_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 
@@ -203,6 +204,18 @@ func TestTheBaselineSaysWhatItCouldNotSettle(t *testing.T) {
 	} {
 		if got := report(t, define(t, withStatus(status)), "Ready").Baselines[0].Fix.Caveat; !strings.Contains(got, want) {
 			t.Errorf("the caveat is %q, want one with %q", got, want)
+		}
+	}
+}
+
+func TestAPlaceholderThatIsNoLongerNamedGetsANote(t *testing.T) {
+	crd := withBaseline(t, usualWith(t, "", ""), "Ready", "Old")
+	for names, want := range map[string]bool{"Ready New": true, "Ready Old": false} {
+		noted := slices.ContainsFunc(report(t, crd, strings.Fields(names)...).Notes, func(note crdcheck.Message) bool {
+			return note.Rule == crdcheck.BaselineUnnamed && strings.Contains(note.Text, "holds Old")
+		})
+		if noted != want {
+			t.Errorf("for %s, a note on Old is there: %v", names, noted)
 		}
 	}
 }

@@ -52,8 +52,8 @@ func TestOnlyASchemaThatHindersAGuardGetsANote(t *testing.T) {
 		"no stamps":       {withoutStamps(t), nil, crdcheck.ConditionGeneration, "Add an optional integer observedGeneration"},
 		"open conditions": {crd: usualWith(t, generation+"}", "}, x-kubernetes-preserve-unknown-fields: true")},
 
-		"enum without two": {withTypes(t, "Ready, Stalled"), nil, crdcheck.ConditionTypes, "cannot be Reconciling or Paused,"},
-		"pattern":          {usualWith(t, "type: {", "type: {pattern: '^[RS]', "), nil, crdcheck.ConditionTypes, "cannot be Paused,"},
+		"enum without two": {withTypes(t, "Ready, Stalled"), nil, crdcheck.ConditionTypes, "refuses: Reconciling, Paused."},
+		"pattern":          {usualWith(t, "type: {", "type: {pattern: '^[RS]', "), nil, crdcheck.ConditionTypes, "refuses: Paused."},
 		"enum with all":    {crd: withTypes(t, "Available, Reconciling, Stalled, Paused")},
 
 		"six items":             {withMaxItems(t, 6), nil, crdcheck.ConditionsMaxItems, "at least 7"},
