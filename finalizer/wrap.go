@@ -112,12 +112,8 @@ func (w *wrapper[T]) run(ctx context.Context, obj T) (reconcile.Result, error) {
 	if obj.GetDeletionTimestamp() != nil {
 		return w.finalize(ctx, obj)
 	}
-	if ctx.Value(running.FinalizerWrapper) == any(obj) {
-		// The outer wrapper never calls its body on deletion, so this finalizer would stay for ever.
-		return reconcile.Result{}, fmt.Errorf("finalizer.Wrap for %q is inside another on %s: list it in the outer one's Options.Then", w.names[0], fields.Describe(obj))
-	}
-	if ctx.Value(running.OperationWrapper) == any(obj) {
-		return reconcile.Result{}, fmt.Errorf("finalizer.Wrap for %q is inside an operation's Wrap, which acts before the finalizer is stored: put finalizer.Wrap outside", w.names[0])
+	if err := w.checkOutermost(ctx, obj); err != nil {
+		return reconcile.Result{}, err
 	}
 	if err := w.editFor(obj).store(ctx, w.api, &w.memory, obj); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
@@ -125,10 +121,21 @@ func (w *wrapper[T]) run(ctx context.Context, obj T) (reconcile.Result, error) {
 	return w.body(context.WithValue(ctx, running.FinalizerWrapper, obj), obj)
 }
 
+func (w *wrapper[T]) checkOutermost(ctx context.Context, obj T) error {
+	if ctx.Value(running.FinalizerWrapper) == any(obj) {
+		// The outer wrapper never calls its body on deletion, so this finalizer would stay for ever.
+		return fmt.Errorf("finalizer.Wrap for %q is inside another on %s: list it in the outer one's Options.Then", w.names[0], fields.Describe(obj))
+	}
+	if ctx.Value(running.OperationWrapper) == any(obj) {
+		return fmt.Errorf("finalizer.Wrap for %q is inside an operation's Wrap, which acts before the finalizer is stored: put finalizer.Wrap outside", w.names[0])
+	}
+	return nil
+}
+
 // open tries once to add the finalizers. It does not go on to a newer copy, for
 // which AddWhen may have another answer.
 func (w *wrapper[T]) open(ctx context.Context, obj T) {
-	if obj.GetDeletionTimestamp() == nil {
+	if obj.GetDeletionTimestamp() == nil && w.checkOutermost(ctx, obj) == nil {
 		e := w.editFor(obj)
 		e.once = true
 		_ = e.store(ctx, w.api, &w.memory, obj)

@@ -37,7 +37,7 @@ func (p *pass) ensureBaseline(ctx context.Context) error {
 		if err := p.session.Restart(ctx); err != nil {
 			return err
 		}
-		p.takeBase(false)
+		p.startOver()
 	}
 	return nil
 }

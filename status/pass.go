@@ -106,6 +106,17 @@ func (p *pass) takeBase(shared bool) {
 		p.Settled(p.session.Stored(), p.session.Generation(), p.layout.HasObserved())
 }
 
+// startOver follows the replacement of the object, before the body. What the user's
+// functions made of the old copy no longer counts, so the filter is asked again.
+func (p *pass) startOver() {
+	if p.faults.first != nil {
+		if p.faults.first = nil; p.filter != nil {
+			p.stillOurs(p.obj)
+		}
+	}
+	p.takeBase(false)
+}
+
 // verifyCopy makes sure that the body gets the server's current copy. A locked
 // write proves that as well as a read does, so one that is due anyway goes first.
 func (p *pass) verifyCopy(ctx context.Context, open func(context.Context)) error {
@@ -115,7 +126,7 @@ func (p *pass) verifyCopy(ctx context.Context, open func(context.Context)) error
 	if replaced, err := p.session.Verify(ctx); err != nil || !replaced {
 		return err
 	}
-	p.takeBase(false)
+	p.startOver()
 	return p.ensureBaseline(ctx)
 }
 

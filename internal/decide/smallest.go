@@ -33,14 +33,14 @@ func Smallest(in Input) []metav1.Condition {
 	if (stored.ObservedGeneration != 0 || in.isDefault(stored) && !in.NoStamps) && !in.unstampedAreOutdated() { // or the stamp would say that unstamped inputs were reset
 		worded.ObservedGeneration = in.Generation
 	}
+	if fields.HasPlaceholderTime(stored) || fields.HasTime(stored) && stored.Status != bad {
+		worded.LastTransitionTime = metav1.NewTime(in.Now().Truncate(time.Second))
+	}
 	if stored.Status == bad {
 		if stored.Reason == reason && stored.ObservedGeneration == worded.ObservedGeneration {
 			return nil
 		}
 		return []metav1.Condition{worded}
-	}
-	if !stored.LastTransitionTime.IsZero() {
-		worded.LastTransitionTime = metav1.NewTime(in.Now().Truncate(time.Second))
 	}
 
 	bare := worded

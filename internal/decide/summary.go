@@ -170,6 +170,9 @@ func (d *Decider) mayReword(stored *metav1.Condition) bool {
 		// A deletion raises the generation, so a stale summary is from before it.
 		return !freshness.Of(stored, 0).Holds(in.Latest.GetGeneration()) || stored.Reason == ReasonDeleting && in.Outcome.Ending == Paused
 	}
+	if in.isDefault(fields.Find(in.Stored.Conditions, in.Summary)) {
+		return d.inputsEdited() // a default has no cause to keep
+	}
 	restated := d.summarize(in.Stored.Conditions)
 	return stored.Status == restated.Status && stored.Reason == restated.Reason && d.inputsEdited()
 }
@@ -177,6 +180,9 @@ func (d *Decider) mayReword(stored *metav1.Condition) bool {
 func (d *Decider) inputsEdited() bool {
 	return slices.ContainsFunc(d.in.Members, func(m conditions.Member) bool {
 		next, stored := fields.Find(d.next, m.Type), fields.Find(d.in.Stored.Conditions, m.Type)
+		if d.in.isDefault(stored) {
+			return m.Healthy != "" && next != nil && !d.in.isPlaceholder(next) && verdictOf(next) != d.in.Set.Baseline()
+		}
 		if next != nil && stored != nil && stored.ObservedGeneration == 0 && d.in.NoStamps {
 			return m.Healthy != "" && verdictOf(next) != verdictOf(stored)
 		}

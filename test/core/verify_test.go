@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/finalizer"
 	"github.com/statusguard/statusguard/status"
@@ -127,4 +128,48 @@ func TestPanicInAddWhenIsStoredWhileVerifying(t *testing.T) {
 	panics := finalizer.Options[*v1.Widget]{AddWhen: func(*v1.Widget) bool { panic("boom") }}
 	o.wantError(pass(o.rig, o.guard, o.obj, finalizer.Wrap(o.client, ours, provision, returns(nil), panics)), "boom")
 	o.wantMessage(o.raw, "Ready", "boom")
+}
+
+func TestNestedFinalizerIsNotStoredForTheSakeOfVerifying(t *testing.T) {
+	o := newDefaulted(t, verifying)
+	inner := finalizer.Wrap(o.client, "example.com/inner", provision, returns(nil))
+	outer := finalizer.Wrap(o.client, ours, func(ctx context.Context, w *v1.Widget) (reconcile.Result, error) { return o.guard.Run(ctx, w, inner) }, returns(nil))
+	_, err := outer(o.Context(), o.current())
+	o.wantError(err, "inside another")
+	o.equal("finalizers", stored(o.rig, o.raw).GetFinalizers(), []string{ours})
+}
+
+func TestPanicOfDeriveOnAnOldCopyDoesNotFailTheCurrentOne(t *testing.T) {
+	for name, schema := range map[string]func(*schemaProps){"no default": func(*schemaProps) {}, "a default": defaulting("Ready", "Provisioned")} {
+		t.Run(name, func(t *testing.T) {
+			o := newOwn(t, schema, verifying, func(o *options) {
+				o.Derive = func(w *v1.Widget, _ status.Outcome) {
+					if w.Generation == 1 {
+						panic("boom")
+					}
+				}
+			})
+			o.frozen = o.current()
+			o.editSpec(o.raw)
+			o.must(o.pass(mark))
+			o.wantStored(o.raw, "Ready=True/Satisfied@2 Provisioned=True/Created@2")
+		})
+	}
+}
+
+func TestPanicOfTheFilterOnTheCurrentCopyFailsASettledPass(t *testing.T) {
+	r := newRig(t)
+	_, w := readyWidget(r)
+	r.frozen = w
+	r.patch(w, `{"metadata":{"annotations":{"class":"unknown"}}}`)
+	guard := newGuard(r, verifying, func(o *options) {
+		o.Filter = func(w *v1.Widget) bool {
+			if w.Annotations != nil {
+				panic("boom")
+			}
+			return true
+		}
+	})
+	r.wantError(pass(r, guard, w, provision), "boom")
+	r.wantMessage(w, "Ready", "Options.Filter")
 }
