@@ -102,14 +102,21 @@ func (p proxy) RoundTrip(req *http.Request) (*http.Response, error) {
 	if reflect.DeepEqual(unedited, request.Object) {
 		return p.next.RoundTrip(withBody(req, body))
 	}
-	if body, err = request.Object.MarshalJSON(); err != nil {
+	if proposed, err = request.Object.MarshalJSON(); err != nil {
 		return nil, err
 	}
-	edited := withBody(req, body)
+	edited := withBody(req, proposed)
 	if edited.Header.Set("Content-Type", "application/json"); req.Method == http.MethodPatch {
 		edited.Method = http.MethodPut
 	}
-	return p.next.RoundTrip(edited)
+	response, err := p.next.RoundTrip(edited)
+	if err != nil || response.StatusCode != http.StatusConflict || req.Method != http.MethodPatch {
+		return response, err
+	}
+	// The object has changed since the dry run. A server starts again then, so
+	// that a patch with no lock meets no conflict.
+	_ = response.Body.Close()
+	return p.RoundTrip(withBody(req, body))
 }
 
 func withBody(req *http.Request, body []byte) *http.Request {

@@ -15,15 +15,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-
-	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
 
 // Each case takes an object to Ready by hand on a real server, and then does the
 // damage that a rule forbids. Damage to status is undone at once, so a watcher
 // that missed one version would miss it.
 func TestTheWatcherCatchesEachKindOfDamage(t *testing.T) {
-	_, c := startServer(t)
+	c := startServer(t, variant{})
 	for i, test := range []struct {
 		want   rule
 		damage func(h hand)
@@ -33,33 +31,33 @@ func TestTheWatcherCatchesEachKindOfDamage(t *testing.T) {
 		{readyWithoutPart, func(h hand) { h.edit(grow); h.flash(succeed) }},
 		{readyWithoutPart, func(h hand) { h.deleteParts(); h.audit() }},
 		{readyThoughBroken, func(h hand) {
-			h.edit(func(w *v1.Widget) { w.Spec.Data = map[string]string{"broken": "true"} })
+			h.edit(func(w *widget) { w.Spec.Broken = true })
 			h.flash(succeed)
 		}},
 		{readyWhileDeleting, func(h hand) { h.delete(); h.flash(succeed) }},
-		{readyAgainstInputs, func(h hand) { h.flash(func(w *v1.Widget) { find(w, provisioned).Status = metav1.ConditionUnknown }) }},
-		{readyAgainstInputs, func(h hand) { h.flash(func(w *v1.Widget) { setTrue(w, resizing) }) }},
+		{readyAgainstInputs, func(h hand) { h.flash(func(w *widget) { find(w, provisioned).Status = metav1.ConditionUnknown }) }},
+		{readyAgainstInputs, func(h hand) { h.flash(func(w *widget) { setTrue(w, resizing) }) }},
 		{currentNotReady, func(h hand) { h.flash(without(ready)) }},
 
-		{observedMovedBack, func(h hand) { h.flash(func(w *v1.Widget) { w.Status.ObservedGeneration-- }) }},
-		{stampMovedBack, func(h hand) { h.flash(func(w *v1.Widget) { find(w, scanned).ObservedGeneration-- }) }},
-		{stampAhead, func(h hand) { h.flash(func(w *v1.Widget) { find(w, scanned).ObservedGeneration++ }) }},
-		{stampAhead, func(h hand) { h.flash(func(w *v1.Widget) { w.Status.ObservedGeneration++ }) }},
-		{resultMovedBack, func(h hand) { h.flash(func(w *v1.Widget) { w.Status.Count-- }) }},
+		{observedMovedBack, func(h hand) { h.flash(func(w *widget) { w.Status.ObservedGeneration-- }) }},
+		{stampMovedBack, func(h hand) { h.flash(func(w *widget) { find(w, scanned).ObservedGeneration-- }) }},
+		{stampAhead, func(h hand) { h.flash(func(w *widget) { find(w, scanned).ObservedGeneration++ }) }},
+		{stampAhead, func(h hand) { h.flash(func(w *widget) { w.Status.ObservedGeneration++ }) }},
+		{resultMovedBack, func(h hand) { h.flash(func(w *widget) { w.Status.Count-- }) }},
 
 		{foreignConditionLost, func(h hand) { h.flash(without(audited)) }},
-		{foreignConditionLost, func(h hand) { h.audit(); h.flash(func(w *v1.Widget) { setAudits(w, 1) }) }},
-		{foreignFieldLost, func(h hand) { h.flash(func(w *v1.Widget) { w.Status.Details = nil }) }},
+		{foreignConditionLost, func(h hand) { h.audit(); h.flash(func(w *widget) { setAudits(w, 1) }) }},
+		{foreignFieldLost, func(h hand) { h.flash(func(w *widget) { w.Status.Details = nil }) }},
 		{secondaryConditionLost, func(h hand) { h.flash(without(scanned)) }},
 		{foreignFinalizerLost, func(h hand) { h.drop(foreignFinalizer) }},
 		{foreignFinalizerLost, func(h hand) {
 			h.delete()
 			h.deleteParts()
-			h.edit(func(w *v1.Widget) { w.Finalizers = nil })
+			h.edit(func(w *widget) { w.Finalizers = nil })
 		}},
 		{foreignFinalizerRevived, func(h hand) {
 			h.release()
-			h.edit(func(w *v1.Widget) { controllerutil.AddFinalizer(w, foreignFinalizer) })
+			h.edit(func(w *widget) { controllerutil.AddFinalizer(w, foreignFinalizer) })
 		}},
 		{releasedEarly, func(h hand) { h.delete(); h.release(); h.drop(ownFinalizer) }},
 		{releasedEarly, func(h hand) { h.deleteParts(); h.drop(ownFinalizer) }},
@@ -75,7 +73,7 @@ func TestTheWatcherCatchesEachKindOfDamage(t *testing.T) {
 			h := hand{t, others{c}, fmt.Sprint("damaged-", i)}
 			h.bringToReady()
 			test.damage(h)
-			found := inspect(history()).violations
+			found := inspect(history(), evidence{}).violations
 			if test.want == "" && len(found) > 0 {
 				t.Errorf("an undamaged history has violations: %v", found)
 			}
@@ -103,12 +101,12 @@ func (h hand) bringToReady() {
 	h.audit()
 }
 
-func succeed(w *v1.Widget) {
+func succeed(w *widget) {
 	w.Status.ObservedGeneration, w.Status.Count = w.Generation, int64(w.Spec.Size)
 	setTrue(w, ready, provisioned, scanned)
 }
 
-func setTrue(w *v1.Widget, conditionTypes ...string) {
+func setTrue(w *widget, conditionTypes ...string) {
 	for _, conditionType := range conditionTypes {
 		meta.SetStatusCondition(&w.Status.Conditions, metav1.Condition{
 			Type: conditionType, Status: metav1.ConditionTrue, Reason: "ByHand", ObservedGeneration: w.Generation,
@@ -116,39 +114,39 @@ func setTrue(w *v1.Widget, conditionTypes ...string) {
 	}
 }
 
-func without(conditionType string) func(*v1.Widget) {
-	return func(w *v1.Widget) { meta.RemoveStatusCondition(&w.Status.Conditions, conditionType) }
+func without(conditionType string) func(*widget) {
+	return func(w *widget) { meta.RemoveStatusCondition(&w.Status.Conditions, conditionType) }
 }
 
-func (h hand) read() *v1.Widget {
+func (h hand) read() *widget {
 	w, err := h.others.read(h.t.Context(), h.name)
 	check(h.t, err)
 	return w
 }
 
-func (h hand) edit(edit func(*v1.Widget)) { check(h.t, h.others.edit(h.t.Context(), h.name, edit)) }
-func (h hand) audit()                     { check(h.t, h.others.audit(h.t.Context(), h.name)) }
-func (h hand) release()                   { check(h.t, h.others.release(h.t.Context(), h.name)) }
-func (h hand) delete()                    { check(h.t, h.others.delete(h.t.Context(), h.name)) }
-func (h hand) unmark()                    { h.edit(func(w *v1.Widget) { delete(w.Annotations, markerKey) }) }
+func (h hand) edit(edit func(*widget)) { check(h.t, h.others.edit(h.t.Context(), h.name, edit)) }
+func (h hand) audit()                  { check(h.t, h.others.audit(h.t.Context(), h.name)) }
+func (h hand) release()                { check(h.t, h.others.release(h.t.Context(), h.name)) }
+func (h hand) delete()                 { check(h.t, h.others.delete(h.t.Context(), h.name)) }
+func (h hand) unmark()                 { h.edit(func(w *widget) { delete(w.Annotations, resizeKey) }) }
 
 func (h hand) mark() {
-	h.edit(func(w *v1.Widget) { metav1.SetMetaDataAnnotation(&w.ObjectMeta, markerKey, "by hand") })
+	h.edit(func(w *widget) { metav1.SetMetaDataAnnotation(&w.ObjectMeta, resizeKey, "by hand") })
 }
 
 func (h hand) drop(finalizer string) {
-	h.edit(func(w *v1.Widget) { controllerutil.RemoveFinalizer(w, finalizer) })
+	h.edit(func(w *widget) { controllerutil.RemoveFinalizer(w, finalizer) })
 }
 
-func (h hand) editStatus(edit func(*v1.Widget)) {
+func (h hand) editStatus(edit func(*widget)) {
 	check(h.t, h.others.editStatus(h.t.Context(), h.name, edit))
 }
 
 // flash stores a status, and then the one before it again.
-func (h hand) flash(edit func(*v1.Widget)) {
+func (h hand) flash(edit func(*widget)) {
 	before := h.read().Status
 	h.editStatus(edit)
-	h.editStatus(func(w *v1.Widget) { w.Status = before })
+	h.editStatus(func(w *widget) { w.Status = before })
 }
 
 func (h hand) makePart(suffix string) {
@@ -162,7 +160,7 @@ func (h hand) deleteParts() {
 
 // The watcher blames the operator for any object that goes while it has a finalizer.
 func TestTheSoaksDeletionsNeverOvertakeAFinalizer(t *testing.T) {
-	_, c := startServer(t)
+	c := startServer(t, variant{})
 	ctx, users := t.Context(), others{c}
 	var protected, lost int
 	for i := range 100 {

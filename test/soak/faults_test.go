@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -49,14 +50,17 @@ func (f *faults) roll(sides int) int {
 	return f.dice.IntN(sides)
 }
 
+func (f *faults) calmFor(ctx context.Context) bool { return f.calm.Load() || traceOf(ctx).spared }
+
 func (f *faults) pause() { time.Sleep(time.Duration(f.roll(200)) * time.Millisecond) }
 
 // stumble sometimes fails or panics, as a body may.
-func (f *faults) stumble() error {
-	switch roll := f.roll(10); {
-	case f.calm.Load() || roll > 1:
+func (f *faults) stumble(ctx context.Context) error {
+	roll := f.roll(10)
+	if f.calmFor(ctx) || roll > 1 {
 		return nil
-	case roll == 0:
+	}
+	if traceOf(ctx).faulted = true; roll == 0 {
 		panic("an injected panic")
 	}
 	return fmt.Errorf("injected failure %d", f.roll(1000))
@@ -70,7 +74,8 @@ type transport struct {
 }
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if !strings.Contains(request.URL.Path, "/namespaces/") { // discovery, or the cache
+	// Discovery, the cache and the health check meet no faults.
+	if path := request.URL.Path; !strings.Contains(path, "/namespaces/") && !strings.HasPrefix(path, paymentsPath) {
 		response, err := t.next.RoundTrip(request)
 		if err == nil && request.URL.Query().Has("watch") {
 			response.Body = lagging{response.Body, t.faults}
@@ -78,11 +83,14 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return response, err
 	}
 	fault := untouched
-	if roll := t.roll(faultOdds); roll < len(requestFaults) && !t.calm.Load() {
+	if roll := t.roll(faultOdds); roll < len(requestFaults) && !t.calmFor(request.Context()) {
 		fault = requestFaults[roll]
 	}
 	if fault == conflict && request.Method == http.MethodGet {
 		fault = untouched
+	}
+	if fault != untouched && fault != heldBack {
+		traceOf(request.Context()).faulted = true
 	}
 	defer func() { _, _ = fmt.Fprintln(t.out, fault) }()
 

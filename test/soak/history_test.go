@@ -3,6 +3,7 @@ package soak
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,7 +11,9 @@ import (
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,18 +31,18 @@ type version struct {
 }
 
 // widget returns the UID of the Widget that the version is of, or belongs to.
-func (v version) widget() types.UID {
+func (v version) owner() types.UID {
 	return cmp.Or(types.UID(v.obj.GetLabels()[ownerLabel]), v.obj.GetUID())
 }
 
 func (v version) String() string {
 	line := fmt.Sprintf("%d %s %s", v.revision, v.event, v.obj.GetName())
-	w, ok := v.obj.(*v1.Widget)
+	w, ok := v.obj.(*widget)
 	if !ok {
 		return fmt.Sprintf("%s (a Part) size=%d", line, v.obj.(*v1.Part).Spec.Size)
 	}
-	line += fmt.Sprintf(" generation=%d size=%d broken=%t deleting=%t observed=%d count=%d audits=%d", w.Generation, w.Spec.Size,
-		broken(w), w.DeletionTimestamp != nil, w.Status.ObservedGeneration, w.Status.Count, audits(w))
+	line += fmt.Sprintf(" generation=%d size=%d broken=%t deleting=%t observed=%d count=%d paid=%d audits=%d", w.Generation, w.Spec.Size,
+		w.Spec.Broken, w.DeletionTimestamp != nil, w.Status.ObservedGeneration, w.Status.Count, w.Status.Paid, audits(w))
 	for _, c := range w.Status.Conditions {
 		line += fmt.Sprintf(" %s=%s/%s@%d", c.Type, c.Status, c.Reason, c.ObservedGeneration)
 	}
@@ -57,16 +60,17 @@ func record(t *testing.T, c client.WithWatch) func() []version {
 		err      error
 	}
 	results := make(chan result, 2)
-	for _, list := range []client.ObjectList{&v1.WidgetList{}, &v1.PartList{}} {
+	for _, list := range []client.ObjectList{&widgetList{}, &v1.PartList{}} {
 		check(t, c.List(t.Context(), list))
 		go func() {
-			versions, err := follow(t.Context(), c, list)
-			results <- result{versions, err}
+			f := follower{client: c, list: list, from: revisionOf(list)}
+			err := f.follow(t.Context())
+			results <- result{f.versions, err}
 		}()
 	}
 	return func() (history []version) {
 		end := metav1.ObjectMeta{Namespace: namespace, GenerateName: endPrefix}
-		for _, obj := range []client.Object{&v1.Widget{ObjectMeta: end}, &v1.Part{ObjectMeta: end}} {
+		for _, obj := range []client.Object{&widget{ObjectMeta: end}, &v1.Part{ObjectMeta: end}} {
 			check(t, c.Create(t.Context(), obj))
 		}
 		for range cap(results) {
@@ -79,30 +83,106 @@ func record(t *testing.T, c client.WithWatch) func() []version {
 	}
 }
 
-// follow resumes a closed watch where it stopped. It never lists again, which
-// would skip versions.
-func follow(ctx context.Context, c client.WithWatch, list client.ObjectList) (versions []version, err error) {
-	for from := list.GetResourceVersion(); ; {
-		stream, err := c.Watch(ctx, list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: from}})
-		if err != nil {
-			return nil, err
+// revisionOf returns zero for an object that is not stored.
+func revisionOf(obj interface{ GetResourceVersion() string }) int64 {
+	revision, _ := strconv.ParseInt(obj.GetResourceVersion(), 10, 64)
+	return revision
+}
+
+// exactly has a list show a past revision.
+func exactly(revision string) client.ListOption {
+	return &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: revision, ResourceVersionMatch: metav1.ResourceVersionMatchExact}}
+}
+
+// follower collects the versions of one kind.
+type follower struct {
+	client client.WithWatch
+	list   client.ObjectList
+	// from is the revision up to which versions is complete.
+	from     int64
+	versions []version
+	ended    bool
+}
+
+// follow resumes a closed watch where it stopped.
+func (f *follower) follow(ctx context.Context) error {
+	for !f.ended {
+		err := f.watch(ctx)
+		if apierrors.IsResourceExpired(err) {
+			err = f.catchUp(ctx)
 		}
-		defer stream.Stop()
-		for event := range stream.ResultChan() {
-			obj, ok := event.Object.(client.Object)
-			if !ok {
-				return nil, fmt.Errorf("the watch lost its place: %w", apierrors.FromObject(event.Object))
-			}
-			if strings.HasPrefix(obj.GetName(), endPrefix) {
-				return versions, nil
-			}
-			from = obj.GetResourceVersion()
-			revision, err := strconv.ParseInt(from, 10, 64)
-			if err != nil {
-				return nil, err
-			}
-			obj.SetManagedFields(nil)
-			versions = append(versions, version{revision, event.Type, obj})
+		if err != nil && !apierrors.IsTooManyRequests(err) {
+			return fmt.Errorf("following %T from revision %d: %w", f.list, f.from, err)
 		}
 	}
+	return nil
+}
+
+func (f *follower) watch(ctx context.Context) error {
+	stream, err := f.client.Watch(ctx, f.list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: fmt.Sprint(f.from)}})
+	if err != nil {
+		return err
+	}
+	defer stream.Stop()
+	for event := range stream.ResultChan() {
+		obj, ok := event.Object.(client.Object)
+		if !ok {
+			return apierrors.FromObject(event.Object)
+		}
+		f.from = revisionOf(obj)
+		if f.add(event.Type, obj); f.ended {
+			break
+		}
+	}
+	return nil
+}
+
+func (f *follower) add(event watch.EventType, obj client.Object) {
+	if f.ended = f.ended || event == watch.Added && strings.HasPrefix(obj.GetName(), endPrefix); !f.ended {
+		obj.SetManagedFields(nil)
+		f.versions = append(f.versions, version{f.from, event, obj})
+	}
+}
+
+// catchUp lists each revision that a watch can no longer start from, as after a
+// change of the CRD. A single new list would skip versions.
+func (f *follower) catchUp(ctx context.Context) error {
+	now := f.list.DeepCopyObject().(client.ObjectList)
+	if err := f.client.List(ctx, now); err != nil {
+		return err
+	}
+	before, err := f.listAt(ctx, f.from)
+	for err == nil && f.from < revisionOf(now) {
+		var after map[types.UID]client.Object
+		if after, err = f.listAt(ctx, f.from+1); err != nil {
+			break
+		}
+		f.from++
+		for uid, obj := range before {
+			if after[uid] == nil {
+				f.add(watch.Deleted, obj)
+			}
+		}
+		for uid, obj := range after {
+			if before[uid] == nil {
+				f.add(watch.Added, obj)
+			} else if revisionOf(obj) == f.from {
+				f.add(watch.Modified, obj)
+			}
+		}
+		before = after
+	}
+	return err
+}
+
+func (f *follower) listAt(ctx context.Context, revision int64) (map[types.UID]client.Object, error) {
+	list := f.list.DeepCopyObject().(client.ObjectList)
+	if err := errors.Join(meta.SetList(list, nil), f.client.List(ctx, list, exactly(fmt.Sprint(revision)))); err != nil {
+		return nil, err
+	}
+	objects := map[types.UID]client.Object{}
+	return objects, meta.EachListItem(list, func(item runtime.Object) error {
+		objects[item.(client.Object).GetUID()] = item.(client.Object)
+		return nil
+	})
 }

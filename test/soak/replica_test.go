@@ -3,32 +3,38 @@ package soak
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
+	"net/http/httptest"
 	"os"
 	"os/exec"
-	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The test binary becomes the operator when it finds these in its environment.
-const (
-	kubeconfigVariable = "SOAK_OPERATOR_KUBECONFIG"
-	seedVariable       = "SOAK_OPERATOR_SEED"
-)
+// The test binary becomes the operator when it finds its settings in this variable.
+const settingsVariable = "SOAK_OPERATOR"
 
 func TestMain(m *testing.M) {
-	kubeconfig := os.Getenv(kubeconfigVariable)
-	if kubeconfig == "" {
+	text := os.Getenv(settingsVariable)
+	if text == "" {
 		os.Exit(m.Run())
 	}
-	seed, err := strconv.ParseUint(os.Getenv(seedVariable), 10, 64)
-	if err == nil {
-		err = runOperator(kubeconfig, seed)
+	var s settings
+	err := json.Unmarshal([]byte(text), &s)
+	switch {
+	case err != nil:
+	case s.OwnConditions:
+		err = runOperator[ownCondition](s)
+	default:
+		err = runOperator[metav1.Condition](s)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -36,22 +42,18 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// tally counts the requests of all replicas, by what happened to them.
+// tally counts what has happened, by name.
 type tally struct {
 	mutex  sync.Mutex
 	counts map[string]int
-	// ticks has a value whenever a request has ended since the last was taken.
-	ticks chan struct{}
 }
 
-func (t *tally) add(fault string) {
+func newTally() *tally { return &tally{counts: map[string]int{}} }
+
+func (t *tally) count(what string) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	t.counts[fault]++
-	select {
-	case t.ticks <- struct{}{}:
-	default:
-	}
+	t.counts[what]++
 }
 
 func (t *tally) snapshot() map[string]int {
@@ -63,17 +65,32 @@ func (t *tally) snapshot() map[string]int {
 // replica is one process of the operator.
 type replica struct {
 	command  *exec.Cmd
+	listener *httptest.Server
 	input    io.Writer
 	stderr   bytes.Buffer
-	requests atomic.Int64
 	exited   chan struct{}
+
+	// passes counts the lines that the trace has printed.
+	passes *tally
+	// requests have ended, and writing counts the writes that are in flight.
+	requests, writing atomic.Int64
+	// doomed has the process killed at its next payment, before it gets the reply.
+	doomed atomic.Bool
+	death  sync.Once
+	// diedWriting and diedPaying say what it was doing when it was killed.
+	diedWriting, diedPaying bool
 }
 
-func startReplica(t *testing.T, kubeconfig string, seed uint64, tally *tally) *replica {
+// startReplica sends a tick, if there is room for it, whenever a request has ended.
+func startReplica(t *testing.T, g *gateway, s settings, ticks chan<- struct{}) *replica {
 	binary, err := os.Executable()
 	check(t, err)
-	r := &replica{command: exec.Command(binary), exited: make(chan struct{})}
-	r.command.Env = append(os.Environ(), kubeconfigVariable+"="+kubeconfig, fmt.Sprint(seedVariable, "=", seed))
+	r := &replica{command: exec.Command(binary), exited: make(chan struct{}), passes: newTally()}
+	r.listener = httptest.NewServer(g.handler(r))
+	s.Gateway = r.listener.URL
+	text, err := json.Marshal(s)
+	check(t, err)
+	r.command.Env = append(os.Environ(), settingsVariable+"="+string(text))
 	r.command.Stderr = &r.stderr
 	r.input, err = r.command.StdinPipe()
 	check(t, err)
@@ -83,8 +100,16 @@ func startReplica(t *testing.T, kubeconfig string, seed uint64, tally *tally) *r
 	go func() {
 		defer close(r.exited)
 		for lines := bufio.NewScanner(output); lines.Scan(); {
+			if strings.HasPrefix(lines.Text(), "pass ") {
+				r.passes.count(lines.Text() + "\n")
+				continue
+			}
 			r.requests.Add(1)
-			tally.add(lines.Text())
+			g.tally.count(lines.Text())
+			select {
+			case ticks <- struct{}{}:
+			default:
+			}
 		}
 		_ = r.command.Wait() // kill looks at how it ended
 	}()
@@ -92,9 +117,25 @@ func startReplica(t *testing.T, kubeconfig string, seed uint64, tally *tally) *r
 	return r
 }
 
+// paid is called when the bank has taken a payment, and has not yet replied.
+func (r *replica) paid() {
+	if r.doomed.Load() {
+		r.signal(true)
+	}
+}
+
+func (r *replica) signal(paying bool) {
+	r.death.Do(func() {
+		r.diedWriting, r.diedPaying = r.writing.Load() > 0, paying
+		_ = r.command.Process.Kill() // fails only if it has ended
+	})
+}
+
+// stop returns once the process has ended, and its last writes have landed.
 func (r *replica) stop() {
-	_ = r.command.Process.Kill() // fails only if it has ended
+	r.signal(false)
 	<-r.exited
+	r.listener.Close()
 }
 
 // kill fails the test unless it is SIGKILL that ends the process.
@@ -105,12 +146,19 @@ func (r *replica) kill(t *testing.T) {
 	}
 }
 
-// mustRun fails the test if the process has ended.
-func (r *replica) mustRun(t *testing.T) {
+func (r *replica) ended() bool {
 	select {
 	case <-r.exited:
-		t.Fatalf("the operator ended: %v\n%s", r.command.ProcessState, &r.stderr)
+		return true
 	default:
+		return false
+	}
+}
+
+// mustRun fails the test if the process has ended.
+func (r *replica) mustRun(t *testing.T) {
+	if r.ended() {
+		t.Fatalf("the operator ended: %v\n%s", r.command.ProcessState, &r.stderr)
 	}
 }
 

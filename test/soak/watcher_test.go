@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,6 +32,7 @@ const (
 	stampMovedBack    rule = "a condition's generation moved back"
 	stampAhead        rule = "a generation is ahead of the object's"
 	resultMovedBack   rule = "a recorded result moved back"
+	placeholderKept   rule = "a condition that a pass has set has the time of the CRD's default"
 
 	foreignConditionLost    rule = "the other party's condition was lost or changed"
 	foreignFieldLost        rule = "the other party's field was lost"
@@ -43,55 +45,85 @@ const (
 	unprotectedChild rule = "a child was created before its finalizer and marker"
 	leftoverMarker   rule = "leftover marker"
 	notConverged     rule = "not converged"
+
+	failureHidden     rule = "a lasting failure does not show"
+	failureUnnoticed  rule = "no pass failed during a lasting failure"
+	readyWhileFailing rule = "false Ready: it was raised during a lasting failure"
+
+	calledTwice  rule = "an at-most-once effect was called twice for one ID"
+	paidTwice    rule = "an at-most-once effect happened again under a new ID"
+	paidInStatus rule = "a payment was recorded that never happened"
 )
 
 type violation struct {
-	rule rule
+	rule   rule
+	detail string
 	// story has the versions of one Widget and its Parts, up to the faulty one.
 	story []version
 }
 
 func (v violation) String() string {
-	lines := []string{string(v.rule) + ", in the last of these versions:"}
+	lines := []string{string(v.rule) + v.detail + ", in the last of these versions:"}
 	for _, version := range v.story[max(len(v.story)-25, 0):] {
 		lines = append(lines, version.String())
 	}
 	return strings.Join(lines, "\n")
 }
 
+// evidence is what a history does not show.
+type evidence struct {
+	sieges []*siege
+	ledger []payment
+	// tampered has the revisions whose next version may hold an input that the
+	// webhook has stripped or rewritten.
+	tampered map[int64]bool
+	// firstDowngrade is the revision of the first old CRD, or zero.
+	firstDowngrade int64
+}
+
 // findings are what the watcher makes of a history.
 type findings struct {
 	violations []violation
 	// The counts show that the checks had something to check.
+	versions, lastingFailures, payments                            int
 	widgets, becameReady, stalled, markers, parts, audits, deleted int
 	// lateParts were created by a pass that a deletion overtook. No lock spans two
 	// objects, so in a cluster they fall to the garbage collector.
 	lateParts int
+	// excused versions hold Ready beside an input that the webhook has altered.
+	excused int
 }
 
 // inspect checks every version, and then the state that each object was left in.
 // It reports a rule once for each Widget.
-func inspect(history []version) *findings {
-	found := &findings{}
+func inspect(history []version, e evidence) *findings {
+	found := &findings{versions: len(history)}
 	lives := map[types.UID]*life{}
 	var order []*life
 	for _, v := range history {
-		l := lives[v.widget()]
+		l := lives[v.owner()]
 		if l == nil {
-			l = &life{findings: found, last: &v1.Widget{}, specs: map[int64]*v1.Widget{}, made: map[int32]string{}, standing: map[string]bool{}}
-			lives[v.widget()], order = l, append(order, l)
+			l = &life{
+				findings: found, evidence: e, last: &widget{}, specs: map[int64]*widget{}, stamps: map[string]int64{},
+				made: map[int32]string{}, standing: map[string]bool{},
+			}
+			lives[v.owner()], order = l, append(order, l)
 		}
 		l.story = append(l.story, v)
 		switch obj := v.obj.(type) {
 		case *v1.Part:
 			l.seePart(v.event, obj)
-		case *v1.Widget:
+		case *widget:
 			l.seeWidget(v.event, obj)
 		}
 	}
 	for _, l := range order {
 		l.forbid(leftoverMarker, !l.gone && marked(l.last))
 		l.forbid(notConverged, !l.gone && !converged(l.last))
+		l.checkPayments()
+	}
+	for _, g := range e.sieges {
+		lives[g.uid].checkSiege(g)
 	}
 	found.widgets = len(order)
 	return found
@@ -100,20 +132,30 @@ func inspect(history []version) *findings {
 // life is what is known of one Widget so far. A namesake has another.
 type life struct {
 	*findings
+	evidence
 	story    []version
 	reported []rule
 
-	last     *v1.Widget
+	last     *widget
 	gone     bool
-	specs    map[int64]*v1.Widget // a version of each generation
-	made     map[int32]string     // the first Part of each size
-	standing map[string]bool      // the Parts that cleanup must remove
+	specs    map[int64]*widget // a version of each generation
+	stamps   map[string]int64  // the last of each condition, which the old CRD may have pruned since
+	made     map[int32]string  // the first Part of each size
+	standing map[string]bool   // the Parts that cleanup must remove
+	// altered is set while Provisioned stands as the webhook left it.
+	altered bool
 }
 
 func (l *life) forbid(r rule, happened bool) {
-	if happened && !slices.Contains(l.reported, r) {
-		l.reported = append(l.reported, r)
-		l.violations = append(l.violations, violation{r, l.story})
+	if happened {
+		l.report(violation{rule: r, story: l.story})
+	}
+}
+
+func (l *life) report(v violation) {
+	if !slices.Contains(l.reported, v.rule) {
+		l.reported = append(l.reported, v.rule)
+		l.violations = append(l.violations, v)
 	}
 }
 
@@ -132,18 +174,19 @@ func (l *life) seePart(event watch.EventType, part *v1.Part) {
 		l.lateParts++
 		return
 	}
-	l.forbid(unprotectedChild, l.gone || !holds(l.last, ownFinalizer) || !marked(l.last))
+	l.forbid(unprotectedChild, l.gone || !holds(l.last, ownFinalizer) || !metav1.HasAnnotation(l.last.ObjectMeta, resizeKey))
 	l.standing[part.Name] = true
 }
 
-func (l *life) seeWidget(event watch.EventType, w *v1.Widget) {
+func (l *life) seeWidget(event watch.EventType, w *widget) {
 	if l.gone = event == watch.Deleted; l.gone {
 		// The event repeats the last stored version, not the write that ended it.
 		l.deleted++
-		l.checkFinalizers(&v1.Widget{})
+		l.checkFinalizers(&widget{})
 		return
 	}
 	l.specs[w.Generation] = w
+	l.altered = inputAltered(w) && (l.altered || l.tampered[revisionOf(l.last)])
 	l.checkReady(w)
 	l.checkGenerations(w)
 	l.checkForeignStatus(w)
@@ -152,45 +195,69 @@ func (l *life) seeWidget(event watch.EventType, w *v1.Widget) {
 	l.last = w
 }
 
-func (l *life) checkReady(w *v1.Widget) {
+func (l *life) checkReady(w *widget) {
 	l.forbid(currentNotReady, current(w) && !freshTrue(w, ready))
 	summary := find(w, ready)
 	if summary == nil || summary.Status != metav1.ConditionTrue {
 		return
 	}
 	// A stale Ready must have been true of the generation that it names.
-	if of := l.specs[summary.ObservedGeneration]; of != nil {
+	if of := l.specs[stampOf(w, ready)]; of != nil {
 		part := l.made[of.Spec.Size]
 		l.forbid(readyWithoutPart, part == "" || w.DeletionTimestamp == nil && !l.standing[part])
-		l.forbid(readyThoughBroken, broken(of))
+		l.forbid(readyThoughBroken, of.Spec.Broken)
 		l.forbid(readyWhileDeleting, of.DeletionTimestamp != nil)
 	}
-	agrees := freshTrue(w, provisioned) && w.Status.Count == int64(w.Spec.Size) && w.Status.ObservedGeneration == w.Generation &&
-		!isTrue(w, resizing) && !isTrue(w, "Reconciling") && !isTrue(w, "Stalled")
-	l.forbid(readyAgainstInputs, summary.ObservedGeneration == 0 || summary.ObservedGeneration == w.Generation && !agrees)
+	if l.altered {
+		l.excused++ // only a write's reply can show the guard what the server does
+	}
+	agrees := (freshTrue(w, provisioned) || l.altered) && w.Status.Count == int64(w.Spec.Size) && w.Status.Paid == w.Spec.fee() &&
+		w.Status.ObservedGeneration == w.Generation && !busy(w) && !isTrue(w, "Stalled")
+	l.forbid(readyAgainstInputs, stampOf(w, ready) == 0 || stampOf(w, ready) == w.Generation && !agrees)
 }
 
-func (l *life) checkGenerations(w *v1.Widget) {
+func inputAltered(w *widget) bool {
+	return find(w, provisioned) == nil || find(w, provisioned).Reason == rewritten
+}
+
+// pruned reports whether w may have lost its stamps to the old CRD, which takes
+// them all at once.
+func (l *life) pruned(w *widget) bool {
+	return l.firstDowngrade != 0 && l.story[len(l.story)-1].revision > l.firstDowngrade &&
+		!slices.ContainsFunc(w.Status.Conditions, func(c metav1.Condition) bool { return c.ObservedGeneration != 0 })
+}
+
+func (l *life) checkGenerations(w *widget) {
 	// The CRD's default of -1 and an absent field both mean that none was observed.
 	l.forbid(observedMovedBack, max(w.Status.ObservedGeneration, 0) < l.last.Status.ObservedGeneration)
 	l.forbid(stampAhead, w.Status.ObservedGeneration > w.Generation)
-	l.forbid(resultMovedBack, w.Status.Count < l.last.Status.Count)
+	l.forbid(resultMovedBack, w.Status.Count < l.last.Status.Count || w.Status.Paid < l.last.Status.Paid)
 	for _, c := range w.Status.Conditions {
 		before := find(l.last, c.Type)
-		l.forbid(stampMovedBack, before != nil && c.ObservedGeneration < before.ObservedGeneration)
+		if c.ObservedGeneration != 0 {
+			l.forbid(stampMovedBack, before != nil && c.ObservedGeneration < l.stamps[c.Type])
+			l.stamps[c.Type] = c.ObservedGeneration
+		} else {
+			l.forbid(stampMovedBack, before != nil && before.ObservedGeneration != 0 && !l.pruned(w))
+		}
+		l.forbid(placeholderKept, c.Status != metav1.ConditionUnknown && c.LastTransitionTime.Equal(&placeholderTime))
 		l.forbid(stampAhead, c.ObservedGeneration > w.Generation)
 	}
 }
 
-func (l *life) checkForeignStatus(w *v1.Widget) {
+func (l *life) checkForeignStatus(w *widget) {
 	l.forbid(foreignFieldLost, audits(w) < audits(l.last))
 	if audits(w) <= audits(l.last) { // not the other party's own write
-		l.forbid(foreignConditionLost, !equality.Semantic.DeepEqual(find(w, audited), find(l.last, audited)))
+		before, after := find(l.last, audited).DeepCopy(), find(w, audited)
+		if before != nil && after != nil && (l.pruned(l.last) || l.pruned(w)) {
+			before.ObservedGeneration = after.ObservedGeneration
+		}
+		l.forbid(foreignConditionLost, !equality.Semantic.DeepEqual(before, after))
 	}
 	l.forbid(secondaryConditionLost, find(l.last, scanned) != nil && find(w, scanned) == nil || isTrue(l.last, scanned) && !isTrue(w, scanned))
 }
 
-func (l *life) checkFinalizers(w *v1.Widget) {
+func (l *life) checkFinalizers(w *widget) {
 	had, has, released := holds(l.last, foreignFinalizer), holds(w, foreignFinalizer), l.last.Annotations[releasing] != ""
 	l.forbid(foreignFinalizerLost, had && !has && !released)
 	l.forbid(foreignFinalizerRevived, !had && has && released)
@@ -199,7 +266,57 @@ func (l *life) checkFinalizers(w *v1.Widget) {
 	}
 }
 
-func (l *life) count(w *v1.Widget) {
+func (l *life) checkPayments() {
+	called, paid := map[string]bool{}, map[int32]bool{0: true}
+	for _, p := range l.ledger {
+		if p.Owner != l.last.UID {
+			continue
+		}
+		l.forbid(calledTwice, called[p.ID])
+		if !p.Refused {
+			l.forbid(paidTwice, paid[p.Fee] && !called[p.ID])
+			paid[p.Fee] = true
+			l.payments++
+		}
+		called[p.ID] = true
+	}
+	for _, v := range l.story {
+		w, ok := v.obj.(*widget)
+		l.forbid(paidInStatus, ok && !paid[w.Status.Paid])
+	}
+}
+
+// checkSiege looks at the versions that were stored while a failure lasted.
+func (l *life) checkSiege(g *siege) {
+	l.lastingFailures++
+	var before *widget
+	for i, v := range l.story {
+		w, ok := v.obj.(*widget)
+		if !ok || v.revision < g.from || v.revision > g.until {
+			continue
+		}
+		forbid := func(r rule, happened bool) {
+			if happened {
+				l.report(violation{r, fmt.Sprintf(" (%v, from %d, due at %d)", g.cause, g.from, g.due), l.story[:i+1]})
+			}
+		}
+		// Only a write's reply can show the guard what the server does to an input.
+		excused := isTrue(w, ready) && inputAltered(w) && (g.habit == stripsInput || g.habit == rewritesInput)
+		raised := before != nil && isTrue(w, ready) && (!isTrue(before, ready) || stampOf(w, ready) > stampOf(before, ready))
+		forbid(readyWhileFailing, raised && !excused)
+		forbid(failureHidden, g.due != 0 && v.revision >= g.due && !showsFailure(w) && !excused)
+		forbid(failureUnnoticed, g.due == 0 && v.revision == g.until)
+		before = w
+	}
+}
+
+func showsFailure(w *widget) bool {
+	c := find(w, ready)
+	return c != nil && c.Status == metav1.ConditionFalse && (c.ObservedGeneration == 0 || c.ObservedGeneration == w.Generation) &&
+		slices.Contains([]string{"ReconcileFailed", "StatusRejected", "Panic"}, c.Reason)
+}
+
+func (l *life) count(w *widget) {
 	if freshTrue(w, ready) && !freshTrue(l.last, ready) {
 		l.becameReady++
 	}
@@ -215,21 +332,25 @@ func (l *life) count(w *v1.Widget) {
 }
 
 func (f *findings) String() string {
-	return fmt.Sprintf("%d Widgets (%d deleted), Ready %d times, Stalled %d times, %d markers, %d Parts (%d after deletion began), %d audits",
-		f.widgets, f.deleted, f.becameReady, f.stalled, f.markers, f.parts, f.lateParts, f.audits)
+	return fmt.Sprintf("%d Widgets (%d deleted), Ready %d times, Stalled %d times, %d markers, %d Parts (%d after deletion began), %d audits, %d versions with Ready beside an altered input",
+		f.widgets, f.deleted, f.becameReady, f.stalled, f.markers, f.parts, f.lateParts, f.audits, f.excused)
 }
 
 // converged reports whether both controllers are done with w.
-func converged(w *v1.Widget) bool {
+func converged(w *widget) bool {
 	verdict := ready
-	if broken(w) {
+	if w.Spec.Broken {
 		verdict = "Stalled"
 	}
 	return w.DeletionTimestamp == nil && holds(w, ownFinalizer) && freshTrue(w, verdict) && freshTrue(w, scanned) &&
-		w.Status.ObservedGeneration == w.Generation && w.Status.Count == int64(w.Spec.Size) && !isTrue(w, resizing) && !isTrue(w, "Reconciling")
+		w.Status.ObservedGeneration == w.Generation && w.Status.Count == int64(w.Spec.Size) && w.Status.Paid == w.Spec.fee() && !busy(w)
 }
 
-func current(w *v1.Widget) bool {
+func busy(w *widget) bool {
+	return isTrue(w, resizing) || isTrue(w, paying) || isTrue(w, "Reconciling")
+}
+
+func current(w *widget) bool {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(w)
 	if err != nil {
 		panic(err)
@@ -241,17 +362,25 @@ func current(w *v1.Widget) bool {
 	return result.Status == kstatus.CurrentStatus
 }
 
-func marked(w *v1.Widget) bool             { return metav1.HasAnnotation(w.ObjectMeta, markerKey) }
-func holds(w *v1.Widget, name string) bool { return slices.Contains(w.Finalizers, name) }
+func marked(w *widget) bool {
+	return metav1.HasAnnotation(w.ObjectMeta, resizeKey) || metav1.HasAnnotation(w.ObjectMeta, payKey)
+}
 
-func find(w *v1.Widget, conditionType string) *metav1.Condition {
+func holds(w *widget, name string) bool { return slices.Contains(w.Finalizers, name) }
+
+func find(w *widget, conditionType string) *metav1.Condition {
 	return meta.FindStatusCondition(w.Status.Conditions, conditionType)
 }
 
-func isTrue(w *v1.Widget, conditionType string) bool {
+func isTrue(w *widget, conditionType string) bool {
 	return meta.IsStatusConditionTrue(w.Status.Conditions, conditionType)
 }
 
-func freshTrue(w *v1.Widget, conditionType string) bool {
-	return isTrue(w, conditionType) && find(w, conditionType).ObservedGeneration == w.Generation
+func freshTrue(w *widget, conditionType string) bool {
+	return isTrue(w, conditionType) && stampOf(w, conditionType) == w.Generation
+}
+
+// stampOf returns the generation that a reader takes a stored condition to be of.
+func stampOf(w *widget, conditionType string) int64 {
+	return cmp.Or(find(w, conditionType).ObservedGeneration, max(w.Status.ObservedGeneration, 0))
 }
