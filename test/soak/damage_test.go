@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	gocmp "github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -37,6 +39,8 @@ func TestTheWatcherCatchesEachKindOfDamage(t *testing.T) {
 		{readyWhileDeleting, func(h hand) { h.delete(); h.flash(succeed) }},
 		{readyAgainstInputs, func(h hand) { h.flash(func(w *widget) { find(w, provisioned).Status = metav1.ConditionUnknown }) }},
 		{readyAgainstInputs, func(h hand) { h.flash(func(w *widget) { setTrue(w, resizing) }) }},
+		{readyAgainstInputs, func(h hand) { h.flash(func(w *widget) { setTrue(w, paying) }) }},
+		{readyAgainstInputs, func(h hand) { h.flash(without(provisioned)) }},
 		{currentNotReady, func(h hand) { h.flash(without(ready)) }},
 
 		{observedMovedBack, func(h hand) { h.flash(func(w *widget) { w.Status.ObservedGeneration-- }) }},
@@ -44,6 +48,11 @@ func TestTheWatcherCatchesEachKindOfDamage(t *testing.T) {
 		{stampAhead, func(h hand) { h.flash(func(w *widget) { find(w, scanned).ObservedGeneration++ }) }},
 		{stampAhead, func(h hand) { h.flash(func(w *widget) { w.Status.ObservedGeneration++ }) }},
 		{resultMovedBack, func(h hand) { h.flash(func(w *widget) { w.Status.Count-- }) }},
+
+		{resultMovedBack, func(h hand) { h.flash(func(w *widget) { w.Status.Paid-- }) }},
+		{stampMovedBack, func(h hand) { h.flash(unstamp) }},
+		{placeholderKept, func(h hand) { h.flash(func(w *widget) { find(w, ready).LastTransitionTime = placeholderTime }) }},
+		{paidInStatus, func(h hand) { h.flash(func(w *widget) { w.Status.Paid++ }) }},
 
 		{foreignConditionLost, func(h hand) { h.flash(without(audited)) }},
 		{foreignConditionLost, func(h hand) { h.audit(); h.flash(func(w *widget) { setAudits(w, 1) }) }},
@@ -72,15 +81,85 @@ func TestTheWatcherCatchesEachKindOfDamage(t *testing.T) {
 			history := record(t, c)
 			h := hand{t, others{c}, fmt.Sprint("damaged-", i)}
 			h.bringToReady()
+			e := h.evidence()
 			test.damage(h)
-			found := inspect(history(), evidence{}).violations
-			if test.want == "" && len(found) > 0 {
-				t.Errorf("an undamaged history has violations: %v", found)
-			}
-			if test.want != "" && !slices.ContainsFunc(found, func(v violation) bool { return v.rule == test.want }) {
-				t.Errorf("the watcher missed it, and found: %v", found)
-			}
+			wantViolation(t, inspect(history(), e), test.want)
 		})
+	}
+}
+
+// Each case takes an object to Ready by hand, and then plays the operator's part
+// during a lasting failure that is due to show after the first step.
+func TestTheWatcherCatchesAFailureThatDoesNotKeepShowing(t *testing.T) {
+	c := startServer(t, variant{})
+	failed, rejected := lower("ReconcileFailed"), lower("StatusRejected")
+	stripped := func(w *widget) { succeed(w); without(provisioned)(w) }
+	type steps = []func(*widget)
+	for i, test := range []struct {
+		want  rule
+		habit habit
+		steps steps
+	}{
+		{"", harmless, steps{failed}},
+		{failureHidden, harmless, steps{succeed}},
+		{failureHidden, harmless, steps{lower("Unfinished")}},
+		{failureHidden, harmless, steps{failed, lower("Unfinished"), failed}},
+		{readyWhileFailing, harmless, steps{failed, succeed, failed}},
+		{failureUnnoticed, harmless, nil},
+		// The guard may have to learn again what the server does, but not while it shows that it knows.
+		{"", stripsInput, steps{failed, stripped, rejected}},
+		{readyWhileFailing, stripsInput, steps{rejected, stripped, rejected}},
+		{failureHidden, stripsInput, steps{stripped}},
+	} {
+		t.Run(fmt.Sprint(i, " ", test.want), func(t *testing.T) {
+			history := record(t, c)
+			h := hand{t, others{c}, fmt.Sprint("besieged-", i)}
+			h.bringToReady()
+			e, w := h.evidence(), h.read()
+			g := &siege{cause: cause{habit: test.habit}, uid: w.UID, from: revisionOf(w), until: revisionOf(w)}
+			for _, step := range test.steps {
+				e.tampered[g.until] = test.habit == stripsInput
+				h.editStatus(step)
+				g.until = revisionOf(h.read())
+				g.due = cmp.Or(g.due, g.until)
+			}
+			h.editStatus(succeed)
+			e.sieges = []*siege{g}
+			wantViolation(t, inspect(history(), e), test.want)
+		})
+	}
+}
+
+// A watch cannot resume across a change of the CRD unless it has seen a recent event.
+func TestTheHistoryHasTheVersionsThatNoWatchCanReach(t *testing.T) {
+	c := startServer(t, variant{})
+	list := &widgetList{}
+	check(t, c.List(t.Context(), list))
+	history := record(t, c)
+	h := hand{t, others{c}, "missed"}
+	h.bringToReady()
+	h.edit(func(w *widget) { w.Finalizers = nil })
+	h.delete()
+	want := slices.DeleteFunc(history(), func(v version) bool { return v.obj.GetName() != h.name })
+
+	check(t, h.others.create(t.Context(), "probe"))
+	c.applyCRD(t, true, "probe")
+	c.applyCRD(t, false, "probe")
+	late := follower{client: c, list: list, from: revisionOf(list)}
+	check(t, late.follow(t.Context()))
+	if diff := gocmp.Diff(fmt.Sprint(want), fmt.Sprint(late.versions)); diff != "" || len(want) == 0 {
+		t.Errorf("the versions differ from the %d that a watch saw (-want +got):\n%s", len(want), diff)
+	}
+}
+
+// wantViolation wants none at all for the empty rule.
+func wantViolation(t *testing.T, found *findings, want rule) {
+	t.Helper()
+	if want == "" && len(found.violations) > 0 {
+		t.Errorf("an undamaged history has violations: %v", found.violations)
+	}
+	if want != "" && !slices.ContainsFunc(found.violations, func(v violation) bool { return v.rule == want }) {
+		t.Errorf("the watcher missed it, and found: %v", found.violations)
 	}
 }
 
@@ -101,8 +180,24 @@ func (h hand) bringToReady() {
 	h.audit()
 }
 
+// evidence has the payment that a Ready Widget needs.
+func (h hand) evidence() evidence {
+	w := h.read()
+	return evidence{ledger: []payment{{ID: "by hand", Owner: w.UID, Fee: w.Spec.fee()}}, tampered: map[int64]bool{}}
+}
+
+func lower(reason string) func(*widget) {
+	return func(w *widget) { find(w, ready).Status, find(w, ready).Reason = metav1.ConditionFalse, reason }
+}
+
+func unstamp(w *widget) {
+	for i := range w.Status.Conditions {
+		w.Status.Conditions[i].ObservedGeneration = 0
+	}
+}
+
 func succeed(w *widget) {
-	w.Status.ObservedGeneration, w.Status.Count = w.Generation, int64(w.Spec.Size)
+	w.Status.ObservedGeneration, w.Status.Count, w.Status.Paid = w.Generation, int64(w.Spec.Size), w.Spec.fee()
 	setTrue(w, ready, provisioned, scanned)
 }
 

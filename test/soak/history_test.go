@@ -46,7 +46,7 @@ func (v version) String() string {
 	for _, c := range w.Status.Conditions {
 		line += fmt.Sprintf(" %s=%s/%s@%d", c.Type, c.Status, c.Reason, c.ObservedGeneration)
 	}
-	return fmt.Sprintf("%s %v %v", line, w.Finalizers, w.Annotations)
+	return strings.ReplaceAll(fmt.Sprintf("%s %v %v", line, w.Finalizers, w.Annotations), ".statusguard.dev", "")
 }
 
 // endPrefix names the objects that tell a watch that it has seen everything.

@@ -62,7 +62,7 @@ type settings struct {
 	Seed                       uint64
 	OwnConditions, VerifyCache bool
 	Flaw                       flaw
-	// Spared names the Widgets whose passes meet no injected fault.
+	// Spared names the Widgets whose passes meet no injected fault and little backoff.
 	Spared []string
 }
 
@@ -163,7 +163,7 @@ func (op *operator[C]) newResize() (*reentrancy.Operation[*object[C], int32], er
 
 func (op *operator[C]) newPay() (*reentrancy.Operation[*object[C], int32], error) {
 	return reentrancy.New(op.client, reentrancy.Options[*object[C], int32]{
-		Key: payKey, Condition: paying, PollInterval: 250 * time.Millisecond,
+		Key: payKey, Condition: paying, PollInterval: 500 * time.Millisecond,
 		AtMostOnce: op.Flaw != repeatsPayments, Lifetime: 2 * time.Second,
 		Needed: func(_ context.Context, w *object[C]) (int32, bool, error) {
 			return w.Spec.fee(), w.Status.Paid != w.Spec.fee(), nil
@@ -296,6 +296,19 @@ func (op *operator[C]) wakes(e event.UpdateEvent) bool {
 func (op *operator[C]) addController(mgr manager.Manager, name string, workers int, r reconcile.Reconciler) error {
 	return builder.ControllerManagedBy(mgr).Named(name).For(&object[C]{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: op.wakes})).WithOptions(controller.Options{
 		MaxConcurrentReconciles: workers,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](40*time.Millisecond, 320*time.Millisecond),
+		RateLimiter:             backoff{workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, time.Second), op.Spared},
 	}).Complete(r)
+}
+
+// backoff hurries the Widgets for whose passes the test is waiting.
+type backoff struct {
+	workqueue.TypedRateLimiter[reconcile.Request]
+	spared []string
+}
+
+func (b backoff) When(request reconcile.Request) time.Duration {
+	if slices.Contains(b.spared, request.Name) {
+		return 20 * time.Millisecond
+	}
+	return b.TypedRateLimiter.When(request)
 }

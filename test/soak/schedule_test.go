@@ -39,8 +39,15 @@ func hostilities() []string {
 	return append(all, requestFaults...)
 }
 
-// siegesInRound is also how many other Widgets have a habit at a time.
-const siegesInRound = 4
+const (
+	// The first rounds hurry through the causes, so that a short run has them all.
+	earlySieges, earlyRounds = 5, 3
+	laterSieges              = 2
+	// mostHarassed is how many Widgets have a habit at a time, apart from sieges.
+	mostHarassed = 3
+	// The CRD is the old one in one round of this many.
+	downgradeEvery = 5
+)
 
 // soak plays everything outside the operator.
 type soak struct {
@@ -93,7 +100,11 @@ func (s *soak) round(number int) {
 	if s.oldCRD {
 		s.besiege(cause{oldCRD: true})
 	}
-	for range siegesInRound {
+	sieges := laterSieges
+	if number < earlyRounds {
+		sieges = earlySieges
+	}
+	for range sieges {
 		if len(s.deck) == 0 {
 			s.deck = slices.Clone(causes)
 			s.dice.Shuffle(len(s.deck), func(i, j int) { s.deck[i], s.deck[j] = s.deck[j], s.deck[i] })
@@ -107,10 +118,10 @@ func (s *soak) round(number int) {
 		step()
 	}
 	// A long pass seldom escapes every fault, and one that meets a fault promises nothing.
-	s.startSparing(s.sieges)
+	s.startSparing(slices.DeleteFunc(slices.Clone(s.sieges), func(g *siege) bool { return g.due != 0 }))
 	s.churn()
 	s.liftSieges()
-	if s.oldCRD || number%4 == 1 {
+	if s.oldCRD || number%downgradeEvery == 0 {
 		s.switchCRD()
 		s.churn()
 	}
@@ -209,13 +220,13 @@ func (s *soak) churn() {
 // harass gives a Widget the next habit for a while. Unlike one under siege, it can
 // be edited and deleted meanwhile.
 func (s *soak) harass(name string) {
-	if len(s.harassed) == siegesInRound {
+	if len(s.harassed) == mostHarassed {
 		s.spare(s.harassed[0])
 		s.harassed = s.harassed[1:]
 	}
 	s.harassed = append(s.harassed, name)
-	s.habitsOn++
 	s.gateway.set(name, habits[s.habitsOn%len(habits)], false)
+	s.habitsOn++
 }
 
 func (s *soak) spare(name string) {
@@ -291,11 +302,11 @@ func (s *soak) act(name string) {
 }
 
 // kill gives the replicas new work, and ends one of them: a few requests into it,
-// or one time in four at the moment when the bank has taken a payment.
+// or now and then at the moment when the bank has taken a payment.
 func (s *soak) kill() {
 	i := s.dice.IntN(len(s.replicas))
 	victim, requests := s.replicas[i], 1+s.dice.IntN(12)
-	if s.dice.IntN(4) == 0 {
+	if s.dice.IntN(6) == 0 || s.tally.snapshot()[killedPaying] == 0 {
 		victim.doomed.Store(true)
 		requests = 80
 	}

@@ -12,16 +12,16 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed; each fixes a run's random choices and its sort of Widget")
 	seeds     = flag.Uint64("seeds", 2, "how many runs to make, with one seed after another")
 	kills     = flag.Int("kills", 12, "the least number of kills in each run")
-	objects   = flag.Int("objects", 20, "how many Widgets there are at a time")
-	changes   = flag.Int("changes", 4, "how many objects are changed, on average, between one start or kill and the next")
+	objects   = flag.Int("objects", 16, "how many Widgets there are at a time")
+	changes   = flag.Int("changes", 3, "how many objects are changed, on average, between one start or kill and the next")
 )
 
 // patience bounds each wait for the operator. Only a failing run uses it up.
 const patience = 2 * time.Minute
 
 func TestEveryStoredVersionIsTrueThroughKillsAndFaults(t *testing.T) {
-	if min(int(*seeds), *kills, *changes) < 1 || *objects < 2*siegesInRound {
-		t.Fatalf("-seeds, -kills and -changes must be at least 1, and -objects at least %d", 2*siegesInRound)
+	if min(int(*seeds), *kills, *changes) < 1 || *objects < 2*earlySieges {
+		t.Fatalf("-seeds, -kills and -changes must be at least 1, and -objects at least %d", 2*earlySieges)
 	}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -64,7 +64,7 @@ type violation struct {
 
 func (v violation) String() string {
 	lines := []string{string(v.rule) + v.detail + ", in the last of these versions:"}
-	for _, version := range v.story[max(len(v.story)-25, 0):] {
+	for _, version := range v.story[max(len(v.story)-15, 0):] {
 		lines = append(lines, version.String())
 	}
 	return strings.Join(lines, "\n")
@@ -290,6 +290,7 @@ func (l *life) checkPayments() {
 func (l *life) checkSiege(g *siege) {
 	l.lastingFailures++
 	var before *widget
+	var shown string // the last reason that showed the failure
 	for i, v := range l.story {
 		w, ok := v.obj.(*widget)
 		if !ok || v.revision < g.from || v.revision > g.until {
@@ -300,13 +301,16 @@ func (l *life) checkSiege(g *siege) {
 				l.report(violation{r, fmt.Sprintf(" (%v, from %d, due at %d)", g.cause, g.from, g.due), l.story[:i+1]})
 			}
 		}
-		// Only a write's reply can show the guard what the server does to an input.
-		excused := isTrue(w, ready) && inputAltered(w) && (g.habit == stripsInput || g.habit == rewritesInput)
+		// Only a write's reply shows the guard that the server alters an input. It then
+		// knows for as long as Ready's reason is StatusRejected.
+		unaware := (g.habit == stripsInput || g.habit == rewritesInput) && inputAltered(w) && shown != "StatusRejected"
 		raised := before != nil && isTrue(w, ready) && (!isTrue(before, ready) || stampOf(w, ready) > stampOf(before, ready))
-		forbid(readyWhileFailing, raised && !excused)
-		forbid(failureHidden, g.due != 0 && v.revision >= g.due && !showsFailure(w) && !excused)
+		forbid(readyWhileFailing, raised && !unaware)
+		forbid(failureHidden, g.due != 0 && v.revision >= g.due && !showsFailure(w) && (!unaware || shown == ""))
 		forbid(failureUnnoticed, g.due == 0 && v.revision == g.until)
-		before = w
+		if before = w; showsFailure(w) {
+			shown = find(w, ready).Reason
+		}
 	}
 }
 
