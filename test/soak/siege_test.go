@@ -131,7 +131,7 @@ func (s *soak) liftSieges() {
 	for _, g := range s.sieges {
 		g.until = s.revision(g.name)
 		s.gateway.set(g.name, harmless, false)
-		if !slices.Contains(s.names, g.name) {
+		if g.habit == stripsFinalizer {
 			check(s.t, s.others.delete(s.t.Context(), g.name))
 		}
 	}

@@ -139,7 +139,7 @@ type life struct {
 	last     *widget
 	gone     bool
 	specs    map[int64]*widget // a version of each generation
-	stamps   map[string]int64  // the last of each condition, which the old CRD may have pruned since
+	stamps   map[string]int64  // the least that each condition may have next
 	made     map[int32]string  // the first Part of each size
 	standing map[string]bool   // the Parts that cleanup must remove
 	// altered is set while Provisioned stands as the webhook left it.
@@ -239,6 +239,8 @@ func (l *life) checkGenerations(w *widget) {
 			l.stamps[c.Type] = c.ObservedGeneration
 		} else {
 			l.forbid(stampMovedBack, before != nil && before.ObservedGeneration != 0 && !l.pruned(w))
+			// The top-level generation is now all that the guard or a reader can go by.
+			l.stamps[c.Type] = min(l.stamps[c.Type], stampOf(w, c.Type))
 		}
 		l.forbid(placeholderKept, c.Status != metav1.ConditionUnknown && c.LastTransitionTime.Equal(&placeholderTime))
 		l.forbid(stampAhead, c.ObservedGeneration > w.Generation)
