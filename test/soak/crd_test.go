@@ -132,8 +132,8 @@ type server struct {
 	full   bool
 }
 
-func startServer(t *testing.T, v variant) server {
-	started, err := cluster.Start(t.Context())
+func startServer(t *testing.T, start func(context.Context) (*cluster.Cluster, error), v variant) server {
+	started, err := start(t.Context())
 	check(t, err)
 	t.Cleanup(func() { check(t, started.Stop()) })
 	parts := slices.DeleteFunc(v1.CRDs(), func(crd *apiextensionsv1.CustomResourceDefinition) bool { return crd.Spec.Names.Kind != "Part" })

@@ -14,16 +14,19 @@ import (
 	"time"
 
 	gocmp "github.com/google/go-cmp/cmp"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/statusguard/statusguard/test/cluster"
 )
 
 // Each case takes an object to Ready by hand on a real server, and then does the
 // damage that a rule forbids. Damage to status is undone at once, so a watcher
 // that missed one version would miss it.
 func TestTheWatcherCatchesEachKindOfDamage(t *testing.T) {
-	c := startServer(t, variant{})
+	c := startServer(t, cluster.StartEmbedded, variant{})
 	for i, test := range []struct {
 		want   rule
 		damage func(h hand)
@@ -91,9 +94,10 @@ func TestTheWatcherCatchesEachKindOfDamage(t *testing.T) {
 // Each case takes an object to Ready by hand, and then plays the operator's part
 // during a lasting failure that is due to show after the first step.
 func TestTheWatcherCatchesAFailureThatDoesNotKeepShowing(t *testing.T) {
-	c := startServer(t, variant{})
+	c := startServer(t, cluster.StartEmbedded, variant{})
 	failed, rejected := lower("ReconcileFailed"), lower("StatusRejected")
 	stripped := func(w *widget) { succeed(w); without(provisioned)(w) }
+	resuming := func(w *widget) { lower("Running")(w); setTrue(w, resizing) }
 	type steps = []func(*widget)
 	for i, test := range []struct {
 		want  rule
@@ -110,6 +114,9 @@ func TestTheWatcherCatchesAFailureThatDoesNotKeepShowing(t *testing.T) {
 		{"", stripsInput, steps{failed, stripped, rejected}},
 		{readyWhileFailing, stripsInput, steps{rejected, stripped, rejected}},
 		{failureHidden, stripsInput, steps{stripped}},
+		// A replica may lag behind a failure, but one must have shown.
+		{"", stripsResult, steps{failed, resuming, failed}},
+		{failureHidden, stripsResult, steps{resuming}},
 	} {
 		t.Run(fmt.Sprint(i, " ", test.want), func(t *testing.T) {
 			history := record(t, c)
@@ -123,7 +130,7 @@ func TestTheWatcherCatchesAFailureThatDoesNotKeepShowing(t *testing.T) {
 				g.until = revisionOf(h.read())
 				g.due = cmp.Or(g.due, g.until)
 			}
-			h.editStatus(succeed)
+			h.editStatus(func(w *widget) { succeed(w); without(resizing)(w) })
 			e.sieges = []*siege{g}
 			wantViolation(t, inspect(history(), e), test.want)
 		})
@@ -132,7 +139,8 @@ func TestTheWatcherCatchesAFailureThatDoesNotKeepShowing(t *testing.T) {
 
 // A watch cannot resume across a change of the CRD unless it has seen a recent event.
 func TestTheHistoryHasTheVersionsThatNoWatchCanReach(t *testing.T) {
-	c := startServer(t, variant{})
+	t.Parallel()
+	c := startServer(t, cluster.Start, variant{})
 	list := &widgetList{}
 	check(t, c.List(t.Context(), list))
 	history := record(t, c)
@@ -146,6 +154,9 @@ func TestTheHistoryHasTheVersionsThatNoWatchCanReach(t *testing.T) {
 	c.applyCRD(t, true, "probe")
 	c.applyCRD(t, false, "probe")
 	late := follower{client: c, list: list, from: revisionOf(list)}
+	if err := late.watch(t.Context()); !apierrors.IsResourceExpired(err) && !apierrors.IsTooManyRequests(err) {
+		t.Fatalf("a watch from before the CRD changed ended with %v, so there is nothing to catch up on", err)
+	}
 	check(t, late.follow(t.Context()))
 	if diff := gocmp.Diff(fmt.Sprint(want), fmt.Sprint(late.versions)); diff != "" || len(want) == 0 {
 		t.Errorf("the versions differ from the %d that a watch saw (-want +got):\n%s", len(want), diff)
@@ -255,7 +266,8 @@ func (h hand) deleteParts() {
 
 // The watcher blames the operator for any object that goes while it has a finalizer.
 func TestTheSoaksDeletionsNeverOvertakeAFinalizer(t *testing.T) {
-	c := startServer(t, variant{})
+	t.Parallel()
+	c := startServer(t, cluster.Start, variant{})
 	ctx, users := t.Context(), others{c}
 	var protected, lost int
 	for i := range 100 {

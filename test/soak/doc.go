@@ -2,20 +2,30 @@
 // again and again, and checks every version of every object that was stored.
 // From the folder test:
 //
-//	go test ./soak                                   # 20 objects, 8 kills
-//	go test ./soak -v -timeout 30m -full -seed 7     # 200 objects, 60 kills
+//	go test ./soak                                                  # 2 seeds, at least 12 kills each
+//	go test ./soak -v -timeout 1h -run Kills -seeds 8 -kills 128    # 1,024 kills
 //
-// The operator uses a guard, a finalizer and a marker, and has a second controller
-// with a secondary guard. Its transport drops replies, answers 409, 429 and 500,
-// and holds back requests and watch events. Meanwhile objects are edited, deleted
-// and created again, and another party keeps a condition, a field and a finalizer
-// on them. At the end the faults stop, and the last replica must finish the job
-// without a restart.
+// The operator uses a guard, a finalizer, a marker and an at-most-once payment, and
+// has a second controller with a secondary guard. Some of its replicas set
+// VerifyCache. The seed decides whether the kind has its own condition type, and
+// whether its CRD holds the baseline.
 //
-// For a longer run, raise -changes: the edits and deletions between two kills.
+// All of these act on it, and a run fails if one never has:
+//
+//   - Its transport drops replies, answers 409, 429 and 500, and holds back requests.
+//   - A webhook strips, rewrites and refuses its writes, and answers 404.
+//   - Another party writes status just before each of its writes.
+//   - The CRD is downgraded and upgraded.
+//
+// Meanwhile its watches lag, objects are edited, deleted and created again, and the
+// other party keeps a condition, a field and a finalizer on them. A few objects at a
+// time are under siege: no pass over them can succeed, through several kills, and
+// their status must say so. At the end all of that stops, and the last replica must
+// finish the job without a restart.
+//
 // The seed fixes the random choices, but not how processes interleave. A failure
 // therefore prints the stored versions that led to it.
 //
 // The API server is the embedded one, or a kube-apiserver if KUBEBUILDER_ASSETS
-// is set.
+// is set. On both, the webhook is that of package admission.
 package soak

@@ -5,11 +5,14 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/test/cluster"
 )
 
 // Each case runs a real operator that has one flaw, over one Widget.
 func TestTheSoakCatchesAFlawedOperator(t *testing.T) {
-	server := startServer(t, variant{})
+	t.Parallel()
+	server := startServer(t, cluster.Start, variant{})
 	outage := func(s *soak) {
 		s.await("it is Ready", func() bool { return converged(&s.list()[0]) })
 		s.replicas[0].kill(s.t)

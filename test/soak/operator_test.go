@@ -171,6 +171,7 @@ func (op *operator[C]) newPay() (*reentrancy.Operation[*object[C], int32], error
 		Do: func(ctx context.Context, w *object[C], marker reentrancy.Marker[int32]) error {
 			code, err := op.call(ctx, http.MethodPost, paymentsPath+marker.ID, payment{ID: marker.ID, Owner: w.UID, Fee: marker.Payload})
 			if err == nil && code != http.StatusOK {
+				traceOf(ctx).faulted = true
 				err = fmt.Errorf("the bank answered %d", code)
 			}
 			return err

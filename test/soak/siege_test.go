@@ -41,11 +41,8 @@ func (c cause) String() string {
 	return string(c.habit)
 }
 
-// How many passes the guard may take to show a failure.
-const (
-	failedAllowance     = 1
-	unfinishedAllowance = 10 // in one process
-)
+// unfinishedAllowance is how many unfinished passes of one process make a failure.
+const unfinishedAllowance = 10
 
 // A siege is a lasting failure of one Widget. It begins while no replica runs, so
 // every pass from then on meets its cause, and it lasts through several kills.
@@ -57,7 +54,8 @@ type siege struct {
 	// These are revisions. The failure must show from due, and due is zero for as
 	// long as the operator has not used up its allowance.
 	from, due, until int64
-	replicas         []*replica
+	// judged is the replica whose passes count, if any.
+	judged *replica
 }
 
 // besiege begins a siege of a Widget, or returns false if none is fit for it.
@@ -100,13 +98,14 @@ func (s *soak) besieged(name string) bool {
 }
 
 func (g *siege) allowanceUsed() bool {
-	return slices.ContainsFunc(g.replicas, func(r *replica) bool {
-		passes := r.passes.snapshot()
-		count := func(generation int64, ending string) int {
-			return passes[fmt.Sprintf(passFormat, g.name, generation, ending)]
-		}
-		return count(g.generation, failedPass) >= failedAllowance || count(g.generation, unfinishedPass)+count(0, unfinishedPass) >= unfinishedAllowance
-	})
+	if g.judged == nil {
+		return false
+	}
+	passes := g.judged.passes.snapshot()
+	count := func(generation int64, ending string) int {
+		return passes[fmt.Sprintf(passFormat, g.name, generation, ending)]
+	}
+	return count(g.generation, failedPass) > 0 || count(g.generation, unfinishedPass)+count(0, unfinishedPass) >= unfinishedAllowance
 }
 
 // watchSieges notes each failure that is due to show, and reports whether all are.

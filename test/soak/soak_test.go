@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/statusguard/statusguard/test/cluster"
 )
 
 var (
@@ -33,7 +35,7 @@ func TestEveryStoredVersionIsTrueThroughKillsAndFaults(t *testing.T) {
 
 func soakWith(t *testing.T, seed uint64) {
 	began := time.Now()
-	server := startServer(t, variantOf(seed))
+	server := startServer(t, cluster.Start, variantOf(seed))
 	s := newSoak(t, server, seed)
 	for i := range *objects {
 		s.add(fmt.Sprintf("w-%03d", i))

@@ -293,6 +293,7 @@ func (l *life) checkSiege(g *siege) {
 	l.lastingFailures++
 	var before *widget
 	var shown string // the last reason that showed the failure
+	var resumed bool
 	for i, v := range l.story {
 		w, ok := v.obj.(*widget)
 		if !ok || v.revision < g.from || v.revision > g.until {
@@ -306,9 +307,12 @@ func (l *life) checkSiege(g *siege) {
 		// Only a write's reply shows the guard that the server alters an input. It then
 		// knows for as long as Ready's reason is StatusRejected.
 		unaware := (g.habit == stripsInput || g.habit == rewritesInput) && inputAltered(w) && shown != "StatusRejected"
+		// A replica whose cache lacks the Part does not get as far as the failure, and
+		// rightly reports a resize in progress.
+		resumed = !g.outage && !showsFailure(w) && !isTrue(w, ready) && (resumed || isTrue(w, resizing))
 		raised := before != nil && isTrue(w, ready) && (!isTrue(before, ready) || stampOf(w, ready) > stampOf(before, ready))
 		forbid(readyWhileFailing, raised && !unaware)
-		forbid(failureHidden, g.due != 0 && v.revision >= g.due && !showsFailure(w) && (!unaware || shown == ""))
+		forbid(failureHidden, g.due != 0 && v.revision >= g.due && !showsFailure(w) && (shown == "" || !unaware && !resumed))
 		forbid(failureUnnoticed, g.due == 0 && v.revision == g.until)
 		if before = w; showsFailure(w) {
 			shown = find(w, ready).Reason

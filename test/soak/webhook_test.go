@@ -105,12 +105,14 @@ func (h habit) editMetadata(obj client.Object, old *widget) {
 	for _, key := range []string{resizeKey, payKey} {
 		annotations := map[string]string{}
 		maps.Copy(annotations, obj.GetAnnotations())
-		_, has := annotations[key]
-		switch value, had := old.Annotations[key]; {
+		value, has := annotations[key]
+		before, had := old.Annotations[key]
+		switch {
 		case h == stripsMarker && has && !had:
 			delete(annotations, key)
-		case h == restoresMetadata && had && !has:
-			annotations[key] = value
+		case h == stripsMarker && has && value != before, // in place of a claim
+			h == restoresMetadata && had && !has:
+			annotations[key] = before
 		default:
 			continue
 		}
