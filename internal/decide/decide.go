@@ -82,8 +82,12 @@ func (d *Decider) Decide(in Input) Decision {
 	d.dropUnwanted()
 	in.setTransitionTimes(d.next)
 
-	storedSummary := fields.Find(in.Stored.Conditions, in.Summary)
-	recovers := storedSummary != nil && storedSummary.Reason == ReasonStatusRejected && d.isTrue(in.Summary)
+	rejected := func(list []metav1.Condition) bool {
+		summary := fields.Find(list, in.Summary)
+		return summary != nil && summary.Reason == ReasonStatusRejected
+	}
+	// That reason is all that a new process knows of the server, so only a failure replaces it untried.
+	recovers := rejected(in.Stored.Conditions) && (d.isTrue(in.Summary) || !in.Outcome.Failure() && !rejected(d.next))
 	return Decision{
 		State:   fields.State{Conditions: d.next, Observed: observed},
 		Healthy: inputs.Status == metav1.ConditionTrue, DryRunFirst: needsStamps || recovers, Expired: expired, Panic: d.panic,
