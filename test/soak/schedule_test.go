@@ -66,11 +66,10 @@ type soak struct {
 	replicas                []*replica
 	sieges, lifted          []*siege
 	// deck has the causes that have not had a siege lately.
-	deck            []cause
-	oldCRD          bool
-	firstDowngrade  int64
-	creations       int
-	kills, habitsOn int
+	deck             []cause
+	oldCRD           bool
+	firstDowngrade   int64
+	creations, kills int
 }
 
 func newSoak(t *testing.T, server server, seed uint64) *soak {
@@ -220,7 +219,7 @@ func (s *soak) churn() {
 	}
 }
 
-// harass gives a Widget the next habit for a while. Unlike one under siege, it can
+// harass gives a Widget a habit for a while. Unlike one under siege, it can
 // be edited and deleted meanwhile.
 func (s *soak) harass(name string) {
 	if len(s.harassed) == mostHarassed {
@@ -228,8 +227,12 @@ func (s *soak) harass(name string) {
 		s.harassed = s.harassed[1:]
 	}
 	s.harassed = append(s.harassed, name)
-	s.gateway.set(name, habits[s.habitsOn%len(habits)], false)
-	s.habitsOn++
+	// No siege has this habit, so it comes again until it has struck.
+	h := refusesEverything
+	if s.tally.snapshot()[string(h)] > 0 {
+		h = habits[s.dice.IntN(len(habits))]
+	}
+	s.gateway.set(name, h, false)
 }
 
 func (s *soak) spare(name string) {

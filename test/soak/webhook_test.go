@@ -42,8 +42,8 @@ const (
 )
 
 var habits = []habit{
-	refusesEverything, stripsFinalizer, stripsMarker, stripsResult, stripsInput, restoresMetadata, rewritesInput, rewritesMessages,
-	refusesStatus, status404, metadata404, busyWriter,
+	stripsFinalizer, stripsMarker, stripsResult, stripsInput, restoresMetadata, rewritesInput, rewritesMessages,
+	refusesStatus, refusesEverything, status404, metadata404, busyWriter,
 }
 
 // rewritten is the reason or the message that the webhook puts in.
