@@ -61,6 +61,9 @@ func TestTheWatcherCatchesEachKindOfDamage(t *testing.T) {
 		{foreignConditionLost, func(h hand) { h.audit(); h.flash(func(w *widget) { setAudits(w, 1) }) }},
 		{foreignFieldLost, func(h hand) { h.flash(func(w *widget) { w.Status.Details = nil }) }},
 		{secondaryConditionLost, func(h hand) { h.flash(without(scanned)) }},
+		{secondaryConditionLost, func(h hand) {
+			h.flash(func(w *widget) { find(w, scanned).Status, find(w, scanned).Reason = metav1.ConditionUnknown, "Stale" })
+		}},
 		{foreignFinalizerLost, func(h hand) { h.drop(foreignFinalizer) }},
 		{foreignFinalizerLost, func(h hand) {
 			h.delete()

@@ -223,8 +223,11 @@ func inputAltered(w *widget) bool {
 // pruned reports whether w may have lost its stamps to the old CRD, which takes
 // them all at once.
 func (l *life) pruned(w *widget) bool {
-	return l.firstDowngrade != 0 && l.story[len(l.story)-1].revision > l.firstDowngrade &&
-		!slices.ContainsFunc(w.Status.Conditions, func(c metav1.Condition) bool { return c.ObservedGeneration != 0 })
+	return l.firstDowngrade != 0 && l.story[len(l.story)-1].revision > l.firstDowngrade && unstamped(w)
+}
+
+func unstamped(w *widget) bool {
+	return !slices.ContainsFunc(w.Status.Conditions, func(c metav1.Condition) bool { return c.ObservedGeneration != 0 })
 }
 
 func (l *life) checkGenerations(w *widget) {
@@ -256,7 +259,10 @@ func (l *life) checkForeignStatus(w *widget) {
 		}
 		l.forbid(foreignConditionLost, !equality.Semantic.DeepEqual(before, after))
 	}
-	l.forbid(secondaryConditionLost, find(l.last, scanned) != nil && find(w, scanned) == nil || isTrue(l.last, scanned) && !isTrue(w, scanned))
+	before, after := find(l.last, scanned), find(w, scanned)
+	// With no stamps, that is how its own guard says that it is of an earlier generation.
+	expired := after != nil && after.Reason == "Stale" && unstamped(w)
+	l.forbid(secondaryConditionLost, before != nil && after == nil || isTrue(l.last, scanned) && !isTrue(w, scanned) && !expired)
 }
 
 func (l *life) checkFinalizers(w *widget) {
