@@ -23,7 +23,7 @@ func (s *Session) accept(ctx context.Context, author Author, sent metav1.Object,
 	var err error
 	if !s.learn(sent, reply) {
 		write.Dropped = s.dropped(sent, reply)
-		err = errors.Join(s.checkConditions(author, sent, reply), s.takeStatus(sent, reply))
+		err = errors.Join(s.checkConditions(author, sent, reply), s.takeStatus(author, sent, reply))
 	}
 	for _, path := range write.Dropped {
 		log.FromContext(ctx).Info("The API server dropped a status field; generate the CRD again and apply it", "field", path, "kind", fields.Kind(s.obj))
@@ -46,16 +46,19 @@ func (s *Session) learn(sent metav1.Object, reply client.Object) (faithful bool)
 
 // takeStatus puts in memory what the server has added or changed. What it has
 // dropped stays, since the body may still use it. So do the stamps that the
-// conditions were sent with, so that the rest of the pass knows which are fresh.
-func (s *Session) takeStatus(sent metav1.Object, reply client.Object) error {
+// pass's conditions were sent with, so that the rest of it knows which are fresh.
+// On another writer's condition, a stamp that the base lacks would pass for an edit.
+func (s *Session) takeStatus(author Author, sent metav1.Object, reply client.Object) error {
 	if err := s.layout.Overlay(s.obj, diff.Set(s.encode(sent), s.encode(reply))); err != nil {
 		return err
 	}
 	state, stamped := s.layout.State(reply), s.layout.State(sent).Conditions
 	state.Conditions = slices.Clone(state.Conditions)
 	for i := range state.Conditions {
-		if c := &state.Conditions[i]; c.ObservedGeneration == 0 && fields.Find(stamped, c.Type) != nil {
-			c.ObservedGeneration = fields.Find(stamped, c.Type).ObservedGeneration
+		c := &state.Conditions[i]
+		was := fields.Find(stamped, c.Type)
+		if c.ObservedGeneration == 0 && was != nil && (author.Owns(c.Type) || !fields.Same(was, fields.Find(s.Stored().Conditions, c.Type))) {
+			c.ObservedGeneration = was.ObservedGeneration
 		}
 	}
 	s.layout.SetState(s.obj, state)
