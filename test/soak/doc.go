@@ -2,8 +2,8 @@
 // again and again, and checks every version of every object that was stored.
 // From the folder test:
 //
-//	go test ./soak                                                  # 2 seeds, at least 12 kills each
-//	go test ./soak -v -timeout 1h -run Kills -seeds 8 -kills 128    # 1,024 kills
+//	go test ./soak    # 2 seeds, at least 12 kills each
+//	GOGC=400 go test ./soak -v -timeout 1h -run Kills -seeds 8 -kills 128
 //
 // The operator uses a guard, a finalizer, a marker and an at-most-once payment, and
 // has a second controller with a secondary guard. Some of its replicas set
