@@ -38,12 +38,13 @@ func MarkUnknown(obj metav1.Object, conditionType, reason, message string) {
 func Mark(obj metav1.Object, conditionType string, verdict Verdict) {
 	layout := writable(obj)
 	next := metav1.Condition{
-		Type: conditionType, Status: valid.Status(verdict.Status), Reason: valid.Reason(verdict.Reason), Message: valid.Message(verdict.Message),
+		Type: conditionType, Status: valid.Status(verdict.Status), Reason: valid.Reason(verdict.Reason), Message: verdict.Message,
 		ObservedGeneration: obj.GetGeneration(),
 	}
-	if layout.Holds(obj, &next) {
-		return
+	if len(next.Message) <= valid.MaxMessage && layout.Holds(obj, &next) {
+		return // the usual case, which need not read the message through
 	}
+	next.Message = valid.Message(next.Message)
 	list := layout.Conditions(obj)
 	old := fields.Find(list, conditionType)
 	if old != nil && old.Status == next.Status && fields.HasTime(old) {
@@ -51,9 +52,12 @@ func Mark(obj metav1.Object, conditionType string, verdict Verdict) {
 	} else {
 		next.LastTransitionTime = metav1.Now().Rfc3339Copy()
 	}
-	if old == nil {
+	switch {
+	case fields.Same(old, &next):
+		return
+	case old == nil:
 		list = append(list, next)
-	} else {
+	default:
 		*old = next
 	}
 	layout.SetConditions(obj, list)

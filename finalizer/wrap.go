@@ -66,7 +66,7 @@ func Wrap[T client.Object](c client.Client, name string, body, cleanup func(cont
 	w := &wrapper[T]{api: writer.API{Client: c, Reader: settings.APIReader}, body: body, steps: append([]Step[T]{first}, settings.Then...)}
 	for i, step := range w.steps {
 		w.steps[i].OldNames = slices.Clone(step.OldNames)
-		w.names, w.oldNames = append(w.names, step.Name), append(w.oldNames, step.OldNames...)
+		w.all.add, w.all.remove = append(w.all.add, step.Name), append(w.all.remove, step.OldNames...)
 	}
 	if err := w.validate(); err != nil {
 		return running.Refuse[T](fmt.Errorf("finalizer.Wrap: %w", err))
@@ -75,11 +75,12 @@ func Wrap[T client.Object](c client.Client, name string, body, cleanup func(cont
 }
 
 type wrapper[T client.Object] struct {
-	api             writer.API
-	memory          writer.Memory // used without a guard
-	body            running.Body[T]
-	steps           []Step[T]
-	names, oldNames []string
+	api    writer.API
+	memory writer.Memory // used without a guard
+	body   running.Body[T]
+	steps  []Step[T]
+	// all adds every finalizer, and removes every old name.
+	all edit
 }
 
 func (w *wrapper[T]) validate() error {
@@ -93,9 +94,9 @@ func (w *wrapper[T]) validate() error {
 			errs = append(errs, check(step.Cleanup))
 		}
 	}
-	all := slices.Concat(w.names, w.oldNames)
+	all := slices.Concat(w.all.add, w.all.remove)
 	for i, name := range all {
-		if i >= len(w.names) {
+		if i >= len(w.all.add) {
 			errs = append(errs, checkName(name))
 		}
 		if slices.Contains(all[:i], name) {
@@ -115,8 +116,10 @@ func (w *wrapper[T]) run(ctx context.Context, obj T) (reconcile.Result, error) {
 	if err := w.checkOutermost(ctx, obj); err != nil {
 		return reconcile.Result{}, err
 	}
-	if err := w.editFor(obj).store(ctx, w.api, &w.memory, obj); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	if !w.all.settled(obj.GetFinalizers()) {
+		if err := w.editFor(obj).store(ctx, w.api, &w.memory, obj); err != nil {
+			return reconcile.Result{}, client.IgnoreNotFound(err)
+		}
 	}
 	return w.body(context.WithValue(ctx, running.FinalizerWrapper, obj), obj)
 }
@@ -124,10 +127,10 @@ func (w *wrapper[T]) run(ctx context.Context, obj T) (reconcile.Result, error) {
 func (w *wrapper[T]) checkOutermost(ctx context.Context, obj T) error {
 	if ctx.Value(running.FinalizerWrapper) == any(obj) {
 		// The outer wrapper never calls its body on deletion, so this finalizer would stay for ever.
-		return fmt.Errorf("finalizer.Wrap for %q is inside another on %s: list it in the outer one's Options.Then", w.names[0], fields.Describe(obj))
+		return fmt.Errorf("finalizer.Wrap for %q is inside another on %s: list it in the outer one's Options.Then", w.all.add[0], fields.Describe(obj))
 	}
 	if ctx.Value(running.OperationWrapper) == any(obj) {
-		return fmt.Errorf("finalizer.Wrap for %q is inside an operation's Wrap, which acts before the finalizer is stored: put finalizer.Wrap outside", w.names[0])
+		return fmt.Errorf("finalizer.Wrap for %q is inside an operation's Wrap, which acts before the finalizer is stored: put finalizer.Wrap outside", w.all.add[0])
 	}
 	return nil
 }
@@ -135,7 +138,7 @@ func (w *wrapper[T]) checkOutermost(ctx context.Context, obj T) error {
 // open tries once to add the finalizers. It does not go on to a newer copy, for
 // which AddWhen may have another answer.
 func (w *wrapper[T]) open(ctx context.Context, obj T) {
-	if obj.GetDeletionTimestamp() == nil && w.checkOutermost(ctx, obj) == nil {
+	if obj.GetDeletionTimestamp() == nil && !w.all.settled(obj.GetFinalizers()) && w.checkOutermost(ctx, obj) == nil {
 		e := w.editFor(obj)
 		e.once = true
 		_ = e.store(ctx, w.api, &w.memory, obj)
@@ -145,9 +148,6 @@ func (w *wrapper[T]) open(ctx context.Context, obj T) {
 // editFor returns the write that a live object needs before the body runs. It
 // leaves the old names of other steps alone, which a newer copy may hold.
 func (w *wrapper[T]) editFor(obj T) (e edit) {
-	if (edit{add: w.names, remove: w.oldNames}).settled(obj.GetFinalizers()) {
-		return e // the usual pass, which allocates nothing
-	}
 	for _, step := range w.steps {
 		if step.appliesTo(obj) {
 			e.add, e.remove = append(e.add, step.Name), append(e.remove, step.OldNames...)

@@ -85,8 +85,12 @@ func (e edit) storeIn(ctx context.Context, session *writer.Session, api writer.A
 }
 
 func (e edit) settled(list []string) bool {
-	has := func(name string) bool { return slices.Contains(list, name) }
-	return !slices.ContainsFunc(e.remove, has) && !slices.ContainsFunc(e.add, func(name string) bool { return !has(name) })
+	for _, name := range e.add {
+		if !slices.Contains(list, name) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(e.remove, func(name string) bool { return slices.Contains(list, name) })
 }
 
 func (e edit) apply(list []string) []string {

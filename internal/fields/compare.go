@@ -46,6 +46,9 @@ func (l *Layout) identicalFields(a, b metav1.Object) bool {
 		return len(left) == len(right) && (left[conditionsKey] == nil) == (right[conditionsKey] == nil) &&
 			(left[observedKey] == nil) == (right[observedKey] == nil)
 	}
+	if l.offsets != nil && l.sameBytes(a, b) {
+		return true
+	}
 	left, right := l.status.read(reflect.ValueOf(a)), l.status.read(reflect.ValueOf(b))
 	for _, at := range l.others {
 		if within := at[len(l.status):]; !identical(within.read(left), within.read(right)) {
@@ -87,3 +90,5 @@ func (l *Layout) otherFields(typ reflect.Type, at path) (others []path) {
 	}
 	return others
 }
+
+func isScalar(kind reflect.Kind) bool { return kind <= reflect.Complex128 || kind == reflect.String }

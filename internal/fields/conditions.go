@@ -12,6 +12,9 @@ func (l *Layout) Conditions(obj metav1.Object) []metav1.Condition {
 	if g, ok := obj.(getter); ok {
 		return g.GetConditions()
 	}
+	if l.offsets != nil {
+		return *l.conditionsAtOffset(obj)
+	}
 	if l.unstructured {
 		return unstructuredConditions(obj)
 	}
@@ -86,6 +89,9 @@ func (l *Layout) HasObserved() bool { return l.unstructured || l.observed != nil
 
 // Observed returns the top-level observedGeneration, or 0 if there is none.
 func (l *Layout) Observed(obj metav1.Object) int64 {
+	if l.offsets != nil {
+		return l.observedAtOffset(obj)
+	}
 	if l.unstructured {
 		return integer(unstructuredStatus(obj)[observedKey])
 	}

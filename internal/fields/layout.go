@@ -47,9 +47,9 @@ type Layout struct {
 	kept *metav1.Condition
 	// others are the rest of the status.
 	others []path
-	// references lead from a standard status to the fields that can share memory with a copy.
-	references []path
-	shells     sync.Pool
+	// offsets is nil unless the status is of the usual sort.
+	offsets *offsets
+	shells  sync.Pool
 	// storable has the answers of Storable, by its arguments.
 	storable sync.Map
 }
@@ -93,7 +93,7 @@ func (l *Layout) locate() {
 	}
 	l.locateConditions(status)
 	l.followAccessors()
-	l.others = l.otherFields(status, l.status)
+	l.others, l.offsets = l.otherFields(status, l.status), l.findOffsets()
 }
 
 func (l *Layout) locateConditions(status reflect.Type) {
@@ -108,7 +108,6 @@ func (l *Layout) locateConditions(status reflect.Type) {
 	}
 	l.conditions = slices.Concat(l.status, at)
 	l.standard = l.foreign == nil && typ.Name() == "" && !EncodesItself(indirect(status))
-	l.references = findReferences(status, path{}, at)
 }
 
 // Writable returns why the type cannot hold conditions, or nil if it can.

@@ -19,8 +19,11 @@ func (s State) Equal(other State) bool {
 	if s.Observed != other.Observed || len(s.Conditions) != len(other.Conditions) {
 		return false
 	}
+	if sameListBytes(s.Conditions, other.Conditions) {
+		return true
+	}
 	for i := range s.Conditions {
-		if a, b := &s.Conditions[i], &other.Conditions[i]; *a != *b && !Same(a, b) {
+		if !Same(&s.Conditions[i], &other.Conditions[i]) {
 			return false
 		}
 	}

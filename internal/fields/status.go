@@ -3,8 +3,6 @@ package fields
 import (
 	"maps"
 	"reflect"
-	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -40,18 +38,11 @@ func (l *Layout) copyStatus(obj metav1.Object, swap bool) metav1.Object {
 		return shell
 	}
 	if slot.Set(status); !swap {
-		status = slot
+		obj, status = shell, slot
 	}
-	if !l.sharesOnlyConditions(status) {
+	if !l.cloneIfFlat(obj) {
 		// Only the object is sure to have a deep copy, so the empty one lends it to the status.
 		status.Set(l.status.reach(reflect.ValueOf(shell.(runtime.Object).DeepCopyObject())))
-	} else if field := l.conditions[len(l.status):].read(status); field.IsValid() {
-		list := conditionsPointer(field)
-		if shared := *list; shared != nil {
-			own := make([]metav1.Condition, len(shared)) // with copy, this is quicker than slices.Clone
-			copy(own, shared)
-			*list = own
-		}
 	}
 	return shell
 }
@@ -62,37 +53,6 @@ func (l *Layout) Recycle(snapshot metav1.Object) {
 		l.shells.Put(snapshot)
 	}
 }
-
-// sharesOnlyConditions reports whether a copy by assignment would share no memory
-// with status but the list of conditions.
-func (l *Layout) sharesOnlyConditions(status reflect.Value) bool {
-	if !l.standard || status.Kind() != reflect.Struct {
-		return false
-	}
-	for _, at := range l.references {
-		if !at.read(status).IsZero() {
-			return false
-		}
-	}
-	return true
-}
-
-// findReferences lists the fields of typ that an assignment does not copy, but for
-// a list at the path skip. A pointer on the way to that is listed too.
-func findReferences(typ reflect.Type, at, skip path) (found []path) {
-	switch {
-	case isScalar(typ.Kind()), slices.Equal(at, skip), typ == reflect.TypeFor[time.Time]():
-	case typ.Kind() != reflect.Struct:
-		found = []path{at}
-	default:
-		for i := range typ.NumField() {
-			found = append(found, findReferences(typ.Field(i).Type, append(slices.Clip(at), i), skip)...)
-		}
-	}
-	return found
-}
-
-func isScalar(kind reflect.Kind) bool { return kind <= reflect.Complex128 || kind == reflect.String }
 
 // Restore gives dst a copy of src's status. A status behind a pointer keeps
 // its address, which the caller may hold.

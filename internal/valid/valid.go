@@ -12,8 +12,9 @@ import (
 
 const (
 	maxReason = 1024
-	// A CRD counts characters and built-in kinds count bytes. Bytes satisfy both.
-	maxMessage = 32768
+	// MaxMessage is in bytes. A CRD counts characters and built-in kinds count
+	// bytes, and bytes satisfy both.
+	MaxMessage = 32768
 	cutMark    = "… [cut]"
 )
 
@@ -69,7 +70,7 @@ func isLetter(r rune) bool { return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
 func isDigit(r rune) bool  { return '0' <= r && r <= '9' }
 
 // Message returns text that fits a condition.
-func Message(message string) string { return Cut(message, maxMessage) }
+func Message(message string) string { return Cut(message, MaxMessage) }
 
 // Cut returns valid UTF-8 of at most limit bytes. Longer text is cut between
 // characters and marked as cut.

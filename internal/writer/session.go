@@ -53,7 +53,7 @@ type Session struct {
 	base metav1.Object
 	// stored is the state of base, which some types are slow to read.
 	stored fields.State
-	lock string
+	lock   string
 	// seen is the resourceVersion that the session left in obj. Any other means
 	// that the body has written or read the object itself.
 	seen string
