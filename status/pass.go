@@ -102,8 +102,7 @@ func (p *pass) begin(ctx context.Context, shared bool, open func(context.Context
 func (p *pass) takeBase(shared bool) {
 	p.session.TakeBase(shared)
 	p.markReported()
-	p.settled = p.derive == nil && p.layout.HasStamps() && p.obj.GetDeletionTimestamp() == nil && !p.session.KnowsDifferences() &&
-		p.Settled(p.session.Stored(), p.session.Generation(), p.layout.HasObserved())
+	p.settled = p.beginsSettled()
 }
 
 // startOver follows the replacement of the object, before the body. What the user's
@@ -115,19 +114,6 @@ func (p *pass) startOver() {
 		}
 	}
 	p.takeBase(false)
-}
-
-// verifyCopy makes sure that the body gets the server's current copy. A locked
-// write proves that as well as a read does, so one that is due anyway goes first.
-func (p *pass) verifyCopy(ctx context.Context, open func(context.Context)) error {
-	if !p.session.HasSeenServer() {
-		_ = caught.Panic(func() { open(&p.ctx) }) // the body will panic again, where that is recorded
-	}
-	if replaced, err := p.session.Verify(ctx); err != nil || !replaced {
-		return err
-	}
-	p.startOver()
-	return p.ensureBaseline(ctx)
 }
 
 // End stores the outcome of the pass, and replaces *result and *err with what
@@ -165,16 +151,6 @@ func (p *Pass) End(result *reconcile.Result, err *error) {
 	if cause := pass.faults.hookPanic; cause != nil {
 		panic(cause.Value)
 	}
-}
-
-func (p *pass) stillSettled() bool { return p.settled && p.faults.first == nil && p.session.Untouched() }
-
-// endSettled is end for a success that has left a settled status as it was.
-func (p *pass) endSettled(result reconcile.Result) (reconcile.Result, error) {
-	p.outcome.Ending, p.healthy = decide.Succeeded, true
-	p.recordHistory(p.outcome, nil)
-	p.session.Close()
-	return p.outcome.answer(result, nil, nil, p.asks.requeue)
 }
 
 func (p *pass) end(ctx context.Context, result reconcile.Result, err error) (reconcile.Result, error) {

@@ -81,48 +81,65 @@ func TestAccessorsThatCannotBeStoredAreNamed(t *testing.T) {
 	}
 }
 
-type mixed struct {
+// mixed is reached by offsets if its generation is an int64, and otherwise by reflection.
+type mixed[G int64 | *int64] struct {
 	metav1.TypeMeta
 	metav1.ObjectMeta
 	Status struct {
-		Observed   *int64             `json:"observedGeneration,omitempty"`
+		First      bool
 		Conditions []metav1.Condition `json:"conditions"`
-		Phase      string             `json:"phase"`
-		Inner      struct{ Names []string }
+		Phase      string
+		Observed   G `json:"observedGeneration,omitempty"`
+		Inner      struct {
+			Names []string
+			Last  int8
+		}
 	} `json:"status"`
 }
 
-func (m *mixed) DeepCopyObject() runtime.Object {
+func (m *mixed[G]) DeepCopyObject() runtime.Object {
 	out := *m
 	out.Status.Conditions, out.Status.Inner.Names = slices.Clone(m.Status.Conditions), slices.Clone(m.Status.Inner.Names)
-	if m.Status.Observed != nil {
-		out.Status.Observed = ptr.To(*m.Status.Observed)
+	if observed, ok := any(&out.Status.Observed).(**int64); ok && *observed != nil {
+		*observed = ptr.To(**observed)
 	}
 	return &out
 }
 
-func TestCopiesOfAStatusShareNothing(t *testing.T) {
-	for name, c := range map[string]struct{ fill, edit func(*mixed) }{
-		"a condition":    {func(*mixed) {}, func(m *mixed) { m.Status.Conditions[0].Reason = "Edited" }},
-		"a plain field":  {func(*mixed) {}, func(m *mixed) { m.Status.Phase = "edited" }},
-		"the generation": {func(m *mixed) { m.Status.Observed = new(int64) }, func(m *mixed) { *m.Status.Observed = 2 }},
-		"a nested list":  {func(m *mixed) { m.Status.Inner.Names = []string{"a"} }, func(m *mixed) { m.Status.Inner.Names[0] = "edited" }},
+func TestEveryEditIsSeenAndShowsInNoOtherCopy(t *testing.T) {
+	t.Run("by offsets", editsStayApart[int64])
+	t.Run("by reflection", editsStayApart[*int64])
+}
+
+func editsStayApart[G int64 | *int64](t *testing.T) {
+	layout := fields.Of(&mixed[G]{})
+	for name, edit := range map[string]func(*mixed[G]){
+		"the first field": func(m *mixed[G]) { m.Status.First = true },
+		"a condition":     func(m *mixed[G]) { m.Status.Conditions[1].Message = "edited" },
+		"a middle field":  func(m *mixed[G]) { m.Status.Phase = "edited" },
+		"the generation":  func(m *mixed[G]) { layout.SetObserved(m, 2) },
+		"a nested list":   func(m *mixed[G]) { m.Status.Inner.Names = append(m.Status.Inner.Names[:0], "edited") },
+		"the last field":  func(m *mixed[G]) { m.Status.Inner.Last = 1 },
 	} {
-		layout := fields.Of(&mixed{})
 		for method, take := range map[string]func(metav1.Object) metav1.Object{"Snapshot": layout.Snapshot, "Unshare": layout.Unshare} {
-			obj := &mixed{}
-			obj.Status.Conditions = []metav1.Condition{{Type: "Ready"}}
-			c.fill(obj)
-			cached, want := *obj, obj.DeepCopyObject().(*mixed)
-			base := take(obj)
-			c.edit(obj)
-			if !cmp.Equal(base.(*mixed).Status, want.Status) || method == "Unshare" && !cmp.Equal(cached.Status, want.Status) {
-				t.Errorf("after %s, an edit of %s shows in another copy", method, name)
+			for _, names := range [][]string{nil, {"a"}} {
+				obj := &mixed[G]{}
+				obj.Status.Conditions, obj.Status.Inner.Names = []metav1.Condition{{Type: "Ready"}, {Type: "Up"}}, names
+				layout.SetObserved(obj, 1)
+				cached, want := *obj, obj.DeepCopyObject().(*mixed[G])
+				base := take(obj)
+				if !layout.IdenticalStatus(obj, base, layout.State(base)) {
+					t.Errorf("after %s, the copies differ", method)
+				}
+				edit(obj)
+				if !cmp.Equal(base.(*mixed[G]).Status, want.Status) || method == "Unshare" && !cmp.Equal(cached.Status, want.Status) {
+					t.Errorf("after %s, an edit of %s shows in another copy", method, name)
+				}
+				if layout.IdenticalStatus(obj, base, layout.State(base)) {
+					t.Errorf("after %s, an edit of %s is not seen", method, name)
+				}
+				layout.Recycle(base)
 			}
-			if layout.IdenticalStatus(obj, base, layout.State(base)) {
-				t.Errorf("after %s, an edit of %s is not seen", method, name)
-			}
-			layout.Recycle(base)
 		}
 	}
 }

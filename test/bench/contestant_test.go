@@ -62,8 +62,9 @@ var (
 	peers    = []contestant{plain, capi, capiByHand, flux}
 	everyone = slices.Concat([]contestant{ours, oursVerified, oursPlainField, oursOwnType, oursUnstructured}, peers, []contestant{plainFlagged, plainUnstructured})
 	// racers take new objects to Ready. Those that a target compares are neighbours.
+	// Plain code on a CRD with the baseline shows what the default alone costs the server.
 	racers = []contestant{
-		oursOwnType.withBaseline(), oursVerified.withBaseline(), plain, ours.withBaseline(), capi, ours, oursVerified, capiByHand, flux,
+		oursOwnType.withBaseline(), oursVerified.withBaseline(), plain.withBaseline(), plain, ours.withBaseline(), capi, ours, oursVerified, capiByHand, flux,
 	}
 )
 
