@@ -140,6 +140,35 @@ func TestTheWatcherCatchesAFailureThatDoesNotKeepShowing(t *testing.T) {
 	}
 }
 
+func TestReadyMayOutlastOnlyTheBaselineOfAStrippedInput(t *testing.T) {
+	c := startServer(t, cluster.StartEmbedded, variant{})
+	for i, test := range []struct {
+		want     rule
+		stripped bool
+		reason   string
+	}{{"", true, "Pending"}, {readyAgainstInputs, true, "Unfinished"}, {readyAgainstInputs, false, "Pending"}} {
+		t.Run(fmt.Sprint(i, " ", test.want), func(t *testing.T) {
+			history := record(t, c)
+			h := hand{t, others{c}, fmt.Sprint("restored-", i)}
+			h.bringToReady()
+			e, before := h.evidence(), h.read()
+			if test.stripped {
+				e.tampered[revisionOf(before)] = true
+				h.editStatus(without(provisioned))
+			}
+			h.editStatus(func(w *widget) {
+				for _, name := range []string{provisioned, "Reconciling"} {
+					setTrue(w, name)
+					find(w, name).Reason = test.reason
+				}
+				find(w, provisioned).Status = metav1.ConditionUnknown
+			})
+			h.editStatus(func(w *widget) { w.Status = before.Status })
+			wantViolation(t, inspect(history(), e), test.want)
+		})
+	}
+}
+
 // A watch cannot resume across a change of the CRD unless it has seen a recent event.
 func TestTheHistoryHasTheVersionsThatNoWatchCanReach(t *testing.T) {
 	t.Parallel()

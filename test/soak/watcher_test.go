@@ -142,7 +142,7 @@ type life struct {
 	stamps   map[string]int64  // the least that each condition may have next
 	made     map[int32]string  // the first Part of each size
 	standing map[string]bool   // the Parts that cleanup must remove
-	// altered is set while Provisioned stands as the webhook left it.
+	// altered is set while Provisioned stands as the webhook left it, or as the baseline put it back.
 	altered bool
 }
 
@@ -186,7 +186,7 @@ func (l *life) seeWidget(event watch.EventType, w *widget) {
 		return
 	}
 	l.specs[w.Generation] = w
-	l.altered = inputAltered(w) && (l.altered || l.tampered[revisionOf(l.last)])
+	l.altered = inputAltered(w) && (l.altered || l.tampered[revisionOf(l.last)]) || l.altered && isBaseline(w, provisioned)
 	l.checkReady(w)
 	l.checkGenerations(w)
 	l.checkForeignStatus(w)
@@ -211,13 +211,20 @@ func (l *life) checkReady(w *widget) {
 	if l.altered {
 		l.excused++ // only a write's reply can show the guard what the server does
 	}
+	// The baseline for a stripped input adds Reconciling, and leaves a present summary alone.
+	working := isTrue(w, resizing) || isTrue(w, paying) || isTrue(w, "Reconciling") && (!l.altered || !isBaseline(w, "Reconciling"))
 	agrees := (freshTrue(w, provisioned) || l.altered) && w.Status.Count == int64(w.Spec.Size) && w.Status.Paid == w.Spec.fee() &&
-		w.Status.ObservedGeneration == w.Generation && !busy(w) && !isTrue(w, "Stalled")
+		w.Status.ObservedGeneration == w.Generation && !working && !isTrue(w, "Stalled")
 	l.forbid(readyAgainstInputs, stampOf(w, ready) == 0 || stampOf(w, ready) == w.Generation && !agrees)
 }
 
 func inputAltered(w *widget) bool {
 	return find(w, provisioned) == nil || find(w, provisioned).Reason == rewritten
+}
+
+func isBaseline(w *widget, conditionType string) bool {
+	c := find(w, conditionType)
+	return c != nil && c.Reason == "Pending"
 }
 
 // pruned reports whether w may have lost its stamps to the old CRD, which takes
