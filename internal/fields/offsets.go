@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// offsets reaches the usual status without reflection, which would add a fifth to
+// offsets reaches the usual status without reflection, which would add a tenth to
 // a pass that changes nothing. It is only for a status that lies within the object
 // itself, with a []metav1.Condition and an int64 generation. This is the library's
 // only use of unsafe, and each function has a slower counterpart for other types.
