@@ -1,0 +1,156 @@
+package core_test
+
+import (
+	"context"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/status"
+	v1 "github.com/statusguard/statusguard/test/api/v1"
+)
+
+// This file tests what docs/adopting.md says of an upgrade and of a rollback.
+
+// handWritten is the status of a healthy object, from an operator with no guard.
+const handWritten = `{"conditions":[
+	{"type":"Ready","status":"True","reason":"Available","message":"","lastTransitionTime":"2020-01-01T00:00:00Z"},
+	{"type":"Synced","status":"True","reason":"Synced","message":"","lastTransitionTime":"2020-01-01T00:00:00Z"}]}`
+
+func TestFirstGuardedPassOverAnExistingObject(t *testing.T) {
+	withInputs := func(inputs ...conditions.Member) func(*status.Options[*v1.Plain]) {
+		return func(o *status.Options[*v1.Plain]) { o.Conditions = conditions.NewSet("Ready", inputs...) }
+	}
+	for name, c := range map[string]struct {
+		options       func(*status.Options[*v1.Plain])
+		body          func(context.Context, *v1.Plain) error
+		during, after string
+		meanwhile     kstatus.Status
+		writes        int
+	}{
+		"with no new input, one write adds the generations": {
+			withInputs(), idle[*v1.Plain],
+			"Ready=True/Available@0 Synced=True/Synced@0",
+			"Ready=True/Satisfied@1 Synced=True/Synced@0",
+			kstatus.CurrentStatus, 1,
+		},
+		"a new input puts the object in progress for that pass": {
+			withInputs(conditions.Positive("Provisioned")), mark[*v1.Plain],
+			"Ready=True/Available@0 Synced=True/Synced@0 Provisioned=Unknown/Pending@1 Reconciling=True/Pending@1",
+			"Ready=True/Satisfied@1 Synced=True/Synced@0 Provisioned=True/Created@1",
+			kstatus.InProgressStatus, 2,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			obj, guard := create(r, &v1.Plain{}), newGuard(r, c.options)
+			r.patchStatus(obj, handWritten)
+			r.must(pass(r, guard, obj, does(func(ctx context.Context, p *v1.Plain) error {
+				r.wantStored(obj, c.during)
+				r.wantKstatus(obj, c.meanwhile)
+				return c.body(ctx, p)
+			})))
+			r.equal("writes", len(r.sent()), c.writes)
+			r.wantStored(obj, c.after)
+			r.wantKstatus(obj, kstatus.CurrentStatus)
+			r.equal("status.observedGeneration", stored(r, obj).Status.ObservedGeneration, int64(1))
+			r.equal("the year since which it is Ready", conditions.Get(stored(r, obj), "Ready").Stored.LastTransitionTime.UTC().Year(), 2020)
+		})
+	}
+}
+
+func TestNewDefaultReachesOnlyExistingObjectsWithNoStatus(t *testing.T) {
+	r := newRig(t)
+	guard, seen := installVariant(r, func(s *schemaProps) { delete(s.Properties, "observedGeneration") })
+	unseen := raw(seen.GetKind())
+	unseen.SetNamespace("default")
+	unseen.SetName("unseen")
+	r.must(admin.Create(r.Context(), unseen))
+
+	// The operator may be upgraded before its CRD.
+	r.must(pass(r, guard, seen, provision))
+	r.wantStored(seen, ready)
+
+	r.upgrade(seen, func(s *schemaProps) {
+		s.Properties["observedGeneration"] = schemaProps{Type: "integer"}
+		defaulting("Ready", "Provisioned")(s)
+	}, `{"observedGeneration":7}`, func(reply *unstructured.Unstructured, err error) bool {
+		_, kept, _ := unstructured.NestedInt64(reply.Object, "status", "observedGeneration")
+		return err == nil && kept
+	})
+	r.wantStored(seen, ready)
+	r.wantKstatus(seen, kstatus.CurrentStatus)
+	r.wantStored(unseen, "Ready=Unknown/Pending@0 Provisioned=Unknown/Pending@0")
+	r.wantKstatus(unseen, kstatus.InProgressStatus)
+}
+
+// setReadyByHand does what an operator with no guard does, whose Go type has no
+// status.observedGeneration.
+func setReadyByHand(r *rig, obj *v1.Widget, update bool) {
+	r.Helper()
+	obj = stored(r, obj)
+	obj.Status.ObservedGeneration = 0
+	before := obj.DeepCopy()
+	meta.SetStatusCondition(&obj.Status.Conditions, metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Available"})
+	if update {
+		r.must(admin.Status().Update(r.Context(), obj))
+	} else {
+		r.must(admin.Status().Patch(r.Context(), obj, client.MergeFrom(before)))
+	}
+}
+
+func TestOldOperatorOnTheNewCRD(t *testing.T) {
+	for name, c := range map[string]struct {
+		update bool
+		want   kstatus.Status
+	}{
+		"an update drops the default's generation": {true, kstatus.CurrentStatus},
+		"a patch leaves it at -1":                  {false, kstatus.InProgressStatus},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			w := create(r, &v1.Widget{})
+			setReadyByHand(r, w, c.update)
+			r.wantKstatus(w, c.want)
+		})
+	}
+}
+
+func TestRollback(t *testing.T) {
+	noKstatus := func(o *options) { o.DisableKstatus = true }
+	retiring := func(o *options) {
+		o.DisableKstatus, o.Retired = true, []string{status.ConditionReconciling, status.ConditionStalled, status.ConditionPaused}
+	}
+	terminal, standard := reconcile.TerminalError(errBoom), func(*options) {}
+	for name, c := range map[string]struct {
+		releases []func(*options)
+		last     error
+		want     kstatus.Status
+	}{
+		"at once, from a healthy object":         {[]func(*options){standard}, nil, kstatus.CurrentStatus},
+		"at once, Reconciling is left behind":    {[]func(*options){standard}, errBoom, kstatus.InProgressStatus},
+		"at once, Stalled is left behind":        {[]func(*options){standard}, terminal, kstatus.FailedStatus},
+		"at once, from a guard that had neither": {[]func(*options){noKstatus}, terminal, kstatus.CurrentStatus},
+		"after a release that retires both":      {[]func(*options){standard, retiring}, terminal, kstatus.CurrentStatus},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			w := create(r, &v1.Widget{})
+			for _, release := range c.releases {
+				err := pass(r, newGuard(r, release), w, does(func(ctx context.Context, w *v1.Widget) error {
+					r.must(mark(ctx, w))
+					return c.last
+				}))
+				r.equal("the pass failed", err != nil, c.last != nil)
+			}
+			setReadyByHand(r, w, true)
+			r.wantKstatus(w, c.want)
+		})
+	}
+}
