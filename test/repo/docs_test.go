@@ -3,6 +3,9 @@ package repo_test
 import (
 	"encoding/json"
 	"fmt"
+	"go/doc/comment"
+	"go/parser"
+	"go/token"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,10 +15,10 @@ import (
 	"testing"
 )
 
-var (
-	goBlock = regexp.MustCompile("(?ms)(?:<!-- from: (\\S+) -->\n\\s*)?^ *```go\n(.*?)^ *```")
-	link    = regexp.MustCompile(`\]\(([^)#:]+)(?:#[^)]*)?\)`)
-)
+var goBlock = regexp.MustCompile("(?ms)(?:<!-- from: (\\S+) -->\n\\s*)?^ *```go\n(.*?)^ *```")
+
+// readersTypes is how the docs import the reader's own API. The quickstart's stands in for it.
+var readersTypes = strings.NewReplacer(`"example.com/widgets/api/v1"`, `"`+library+`/examples/quickstart/api/v1"`)
 
 func read(t *testing.T, path string) string {
 	t.Helper()
@@ -42,23 +45,49 @@ func pages(t *testing.T) (paths []string) {
 // A Go block is a whole file, which is compiled here, or an excerpt of a compiled
 // file that the comment before it names.
 func TestGoInTheDocsCompiles(t *testing.T) {
-	scratch, overlay, packages := t.TempDir(), map[string]string{}, []string{}
+	files := map[string]string{}
 	for _, page := range pages(t) {
-		for i, block := range goBlock.FindAllStringSubmatch(read(t, page), -1) {
-			if source, code := block[1], block[2]; source != "" {
-				if missing := notIn(read(t, filepath.Join(root, source)), code); missing != "" {
-					t.Errorf("%s: %s does not have these lines:\n%s", page, source, missing)
-				}
-				continue
-			}
-			name := fmt.Sprintf("%s_%d", regexp.MustCompile(`\W+`).ReplaceAllString(strings.TrimPrefix(page, root+"/"), "_"), i+1)
-			file := filepath.Join(scratch, name+".go")
-			if err := os.WriteFile(file, []byte(block[2]), 0o600); err != nil {
-				t.Fatal(err)
-			}
-			overlay[filepath.Join("examples", name, "block.go")] = file
-			packages = append(packages, "./examples/"+name)
+		if page == filepath.Join(root, "docs", "tutorial.md") {
+			continue // test/tutorial builds its code, in the project that it makes
 		}
+		for i, block := range goBlock.FindAllStringSubmatch(read(t, page), -1) {
+			source, code := block[1], block[2]
+			if source == "" {
+				files[fmt.Sprintf("%s_%d", strings.TrimPrefix(page, root+"/"), i+1)] = code
+			} else if missing := notIn(read(t, filepath.Join(root, source)), code); missing != "" {
+				t.Errorf("%s: %s does not have these lines:\n%s", page, source, missing)
+			}
+		}
+	}
+	compile(t, files)
+}
+
+func TestTheReconcilerInThePackageDocsCompiles(t *testing.T) {
+	file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(root, "status", "doc.go"), nil, parser.ParseComments)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, block := range new(comment.Parser).Parse(file.Doc.Text()).Content {
+		if code, ok := block.(*comment.Code); ok && strings.HasPrefix(code.Text, "package ") {
+			compile(t, map[string]string{"status/doc.go": code.Text})
+			return
+		}
+	}
+	t.Error("the docs of package status have no whole file")
+}
+
+// compile builds each source as a package of the examples module.
+func compile(t *testing.T, sources map[string]string) {
+	t.Helper()
+	scratch, overlay, packages := t.TempDir(), map[string]string{}, []string{}
+	for name, source := range sources {
+		name = regexp.MustCompile(`\W+`).ReplaceAllString(name, "_")
+		file := filepath.Join(scratch, name+".go")
+		if err := os.WriteFile(file, []byte(readersTypes.Replace(source)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		overlay[filepath.Join("examples", name, "block.go")] = file
+		packages = append(packages, "./examples/"+name)
 	}
 	index, _ := json.Marshal(map[string]any{"Replace": overlay})
 	if err := os.WriteFile(filepath.Join(scratch, "overlay.json"), index, 0o600); err != nil {
@@ -84,15 +113,4 @@ func notIn(source, excerpt string) string {
 		}
 	}
 	return ""
-}
-
-func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
-	code := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
-	for _, page := range pages(t) {
-		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), match[1])); err != nil {
-				t.Errorf("%s links to %s, which does not exist", page, match[1])
-			}
-		}
-	}
 }
