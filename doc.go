@@ -1,17 +1,17 @@
-// Package statusguard is crash-safe status and condition management for
-// Kubernetes operators. Whatever happens to the operator, what is stored on its
-// object is true, and the next pass can finish the job.
+// Package statusguard keeps the status of a Kubernetes operator's objects true,
+// whatever happens to the operator, so that the next reconcile can finish the job.
 //
-// This package holds no code. Start with the first three:
+// This package has no code. Start with package status, whose documentation has a
+// whole reconciler.
 //
-//   - [github.com/statusguard/statusguard/status] wraps Reconcile in a guard that
-//     stores a baseline first and the outcome last.
+//   - [github.com/statusguard/statusguard/status] wraps your reconciler in a
+//     guard, which writes status after an error or a panic too.
 //   - [github.com/statusguard/statusguard/conditions] sets conditions, and reads
-//     absent and stale ones as Unknown.
-//   - [github.com/statusguard/statusguard/finalizer] runs cleanup before an
-//     object disappears.
-//   - [github.com/statusguard/statusguard/reentrancy] marks an operation as in
-//     progress, resumes it after a crash, and clears the mark.
+//     missing and stale ones as Unknown.
+//   - [github.com/statusguard/statusguard/finalizer] runs your cleanup before an
+//     object is deleted.
+//   - [github.com/statusguard/statusguard/reentrancy] records that an operation
+//     is in progress, so that it resumes after a crash.
 //   - [github.com/statusguard/statusguard/crashtest] runs any operator through
 //     crashes, races and outages, in go test.
 package statusguard

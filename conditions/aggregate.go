@@ -12,8 +12,8 @@ import (
 	"github.com/statusguard/statusguard/internal/optional"
 )
 
-// ReasonTooFewObjects is the reason of a verdict from [All] or [Any] that rests
-// on objects which are not there.
+// ReasonTooFewObjects is the reason that [All] and [Any] give when the result is
+// due to objects that are missing.
 const ReasonTooFewObjects = "TooFewObjects"
 
 // AggregateOptions are the optional last argument of [All] and [Any].
@@ -62,7 +62,7 @@ func Items[T any](items []T) []*T {
 }
 
 // All is False if the condition is False on any object, True if it is True on
-// every one, and otherwise Unknown. The message names the first few culprits,
+// every one, and otherwise Unknown. The message names the first few that are not,
 // False before Unknown and then by name, whatever the order of objs.
 func All[T metav1.Object](objs []T, conditionType string, options ...AggregateOptions) Verdict {
 	return aggregate(objs, conditionType, options, metav1.ConditionFalse, metav1.ConditionTrue)

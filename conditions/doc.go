@@ -1,30 +1,37 @@
-// Package conditions reads and edits the conditions of Kubernetes objects, in
-// memory. It does no I/O: package status stores the edits.
+// Package conditions sets the conditions of your own object, and reads those of
+// others without mistaking silence for health. It works in memory; the guard in
+// package status writes your edits.
 //
-// It needs no change to your types. It works on GetConditions and
+//	if conditions.IsTrue(child, "Ready") { // it is there, True, and about the current spec
+//		conditions.MarkTrue(parent, "VolumeReady", "Attached", "the volume is attached")
+//	}
+//
+// # Reading
+//
+// A child that no controller has seen has no conditions, and one whose spec was
+// just edited has stale ones. Neither is known to be healthy, so [StatusOf] is
+// Unknown for both, and [IsTrue] and [IsFalse] are both false. [Get] tells the
+// cases apart.
+//
+// A condition is stale if its observedGeneration, or failing that
+// status.observedGeneration, differs from the object's generation. With neither
+// field, it is taken at its word.
+//
+// # Setting
+//
+// [MarkTrue], [MarkFalse] and [MarkUnknown] fill in the observedGeneration, and
+// repair any reason or message that the server would refuse.
+//
+// # Combining
+//
+// [All] and [Any] combine one condition of many objects, and [Mirror] copies that
+// of one child. A [Set] declares an object's summary condition, such as Ready, and
+// the inputs from which it is computed.
+//
+// # Types
+//
+// You need not change your types. The package works on GetConditions and
 // SetConditions methods, on unstructured objects, and on any status.conditions
 // list of structs with the JSON keys type and status: metav1.Condition, your own
 // type, or that of a built-in kind such as Deployment, Job or Pod.
-//
-// # Absent is Unknown, and so is stale
-//
-// A child that no controller has seen has no conditions, and one whose spec was
-// just edited has old ones. Neither is healthy, so every query here answers
-// Unknown for both. A condition is stale when its observedGeneration, or failing
-// that the top-level one, differs from the object's generation. With neither,
-// it counts as it stands.
-//
-//	conditions.IsTrue(child, "Ready")   // present, fresh and True
-//	conditions.StatusOf(child, "Ready") // True, False or Unknown
-//	conditions.Get(child, "Ready")      // also tells absent from stale
-//
-// # Marking
-//
-// [MarkTrue], [MarkFalse] and [MarkUnknown] stamp a condition with the object's
-// generation and repair any reason or message that the server would refuse.
-//
-// # From many to one
-//
-// [All] and [Any] judge many objects, [Mirror] copies one child's condition, and
-// a [Set] declares how an object's own conditions add up to its summary.
 package conditions

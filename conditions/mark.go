@@ -24,17 +24,18 @@ func MarkUnknown(obj metav1.Object, conditionType, reason, message string) {
 	Mark(obj, conditionType, Verdict{Status: metav1.ConditionUnknown, Reason: reason, Message: message})
 }
 
-// Mark sets a condition in memory, stamped with obj's generation.
+// Mark sets a condition in memory, with obj's generation as its
+// observedGeneration.
 //
-// The result is always storable: a reason such as "disk full" becomes
-// "DiskFull", and a message too long to store is cut and marked as cut. The
-// message is text, not a format. The condition keeps its place in the list, and
-// its lastTransitionTime unless its status changes.
+// The server will always accept the result: a reason such as "disk full" becomes
+// "DiskFull", and a message that is too long is cut and says so. The message is
+// text, not a format. The condition keeps its place in the list, and its
+// lastTransitionTime unless its status changes.
 //
-// A kind's own condition type keeps the keys that metav1.Condition lacks, such
-// as severity. What it has no field for, such as the stamp, is left out.
+// Your own condition type keeps the keys that metav1.Condition lacks, such as
+// severity. What it has no field for is left out.
 //
-// Mark panics if obj is nil or its type cannot hold conditions.
+// Mark panics if obj is nil or its type cannot have conditions.
 func Mark(obj metav1.Object, conditionType string, verdict Verdict) {
 	layout := writable(obj)
 	next := metav1.Condition{
@@ -71,8 +72,8 @@ func Remove(obj metav1.Object, conditionType string) {
 	}
 }
 
-// Mirror sets a condition of parent from one of child, stamped with parent's
-// generation. It is Unknown if child is nil or its condition absent or stale.
+// Mirror sets a condition of parent from one of child, with parent's generation.
+// It is Unknown if child is nil, or its condition is missing or stale.
 func Mirror(parent metav1.Object, conditionType string, child metav1.Object, childType string) {
 	reading := Get(child, childType)
 	verdict := Verdict{Status: reading.Status, Reason: reading.reason(), Message: reading.Stored.Message}

@@ -26,7 +26,7 @@ type Reading struct {
 	// Status is the value to act on. It is Unknown unless Freshness is Fresh.
 	Status    metav1.ConditionStatus
 	Freshness Freshness
-	// Stored is the condition as it stands, or the zero value if it is absent.
+	// Stored is the condition itself, stale or not, or the zero value if it is absent.
 	Stored metav1.Condition
 }
 
@@ -52,7 +52,7 @@ func IsFalse(obj metav1.Object, conditionType string) bool {
 	return StatusOf(obj, conditionType) == metav1.ConditionFalse
 }
 
-// List returns a copy of the conditions as they stand, stale ones included.
+// List returns a copy of the conditions, stale ones included.
 func List(obj metav1.Object) []metav1.Condition { return slices.Clone(view(obj)) }
 
 // view returns conditions that the caller must not edit.

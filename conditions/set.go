@@ -20,20 +20,19 @@ const ReasonPending = "Pending"
 // Member is a condition declared in a [Set].
 type Member struct {
 	Type string
-	// Healthy is the status that the summary needs: True for a positive
-	// condition, False for a negative one, and empty for an informational one.
+	// Healthy is the status that Ready needs: True for a positive condition, False
+	// for a negative one, and empty for an informational one.
 	Healthy metav1.ConditionStatus
 }
 
-// Positive declares a condition that must be True for the summary to be True.
+// Positive declares an input that must be True for Ready to be True.
 func Positive(conditionType string) Member { return Member{conditionType, metav1.ConditionTrue} }
 
-// Negative declares a condition that must be False or absent for the summary to
-// be True.
+// Negative declares an input that must be False or missing for Ready to be True.
 func Negative(conditionType string) Member { return Member{conditionType, metav1.ConditionFalse} }
 
 // Informational declares a condition that the controller owns but that never
-// counts towards the summary.
+// counts towards Ready.
 func Informational(conditionType string) Member { return Member{Type: conditionType} }
 
 // Set declares the conditions that one controller owns and how they add up. It
@@ -44,9 +43,9 @@ type Set struct {
 	reason, message string
 }
 
-// NewSet declares a summary, such as "Ready", and its inputs, most important
-// first. An empty name means no summary condition. Mistakes are reported by
-// [Set.Validate], which the guard calls.
+// NewSet declares a summary condition, such as "Ready", and its inputs, most
+// important first. An empty name means no summary condition. Mistakes are reported
+// by [Set.Validate], which the guard calls.
 func NewSet(summary string, members ...Member) Set {
 	return Set{summary: summary, members: slices.Clone(members)}
 }
@@ -70,7 +69,7 @@ func (s Set) Baseline() Verdict {
 // Summary returns the type of the summary condition, or "" if there is none.
 func (s Set) Summary() string { return s.summary }
 
-// Members returns the declared conditions, without the summary.
+// Members returns the declared conditions, without the summary condition.
 func (s Set) Members() []Member { return slices.Clone(s.members) }
 
 // Validate reports an empty set, and invalid or duplicate condition types.
@@ -96,9 +95,10 @@ func (s Set) Validate() error {
 	return nil
 }
 
-// Summarize adds up obj's own conditions. The verdict is False if an input is
-// unhealthy, Unknown if one is Unknown, stale, or positive and absent, and
-// otherwise True. It names the culprits, unhealthy ones first.
+// Summarize computes the summary condition from obj's own inputs. It is False if
+// an input is unhealthy, Unknown if one is Unknown, stale, or positive and
+// missing, and otherwise True. The message names those inputs, unhealthy ones
+// first.
 func (s Set) Summarize(obj metav1.Object) Verdict {
 	list := view(obj)
 	verdict := Verdict{Status: metav1.ConditionTrue, Reason: ReasonSatisfied}

@@ -18,8 +18,9 @@ type Verdict struct {
 	Message string
 }
 
-// ReasonSatisfied is the reason of a True verdict from [All], [Any] or
-// [Set.Summarize]. Any other verdict takes the reason of its first culprit.
+// ReasonSatisfied is the reason of a True result from [All], [Any] or
+// [Set.Summarize]. Any other result has the reason of the first object or input
+// that its message names.
 const ReasonSatisfied = "Satisfied"
 
 // These bound a verdict's message to under 6 KiB.

@@ -1,24 +1,27 @@
-// Package finalizer makes sure that cleanup runs before an object disappears.
+// Package finalizer runs your cleanup before an object is deleted.
 //
-// [Wrap] joins a body and its cleanup:
+// [Wrap] joins your reconcile function and its cleanup, under one finalizer:
 //
-//	body := finalizer.Wrap(c, "example.com/widget", r.reconcile, r.cleanup)
+//	guard.Wrap(finalizer.Wrap(c, "example.com/widget", r.reconcile, r.cleanup))
 //
-// The finalizer is stored before the body runs, and the body runs in the same
-// pass, so no predicate can stall it. A deleting object gets cleanup only. The
-// finalizer is released when cleanup returns no error and asks for no requeue.
-// [Options.AddWhen] keeps it off objects that have nothing to clean up.
+// The finalizer is stored before your function runs, in the same reconcile, so
+// no predicate can come between the two. An object that is being deleted gets
+// only cleanup. The finalizer is removed when cleanup returns no error and asks
+// for no requeue; until then, the guard of package status shows in Ready what the
+// deletion waits for.
 //
-// The API server can remove an object that gets its first finalizer while it is
-// already serving the deletion, and cleanup then never runs. Where a leak is
+// Cleanup must be safe to repeat. Before it reports that a child is gone, it must
+// ask the API server, since a lagging cache also shows no children.
+//
+// The API server can remove an object that gets its first finalizer while the
+// deletion is already under way, and cleanup then never runs. Where a leak is
 // costly, have the object created with the finalizer on it.
 //
-// Cleanup must be safe to repeat. Before it reports that a child is gone, it
-// must ask the API server: a lagging cache also shows no children.
+// [Options.AddWhen] keeps the finalizer off objects that have nothing to clean
+// up. [Ensure] and [Remove] are the two writes as plain functions. Each write has
+// an optimistic lock, changes only the names that it was given, and leaves
+// everything else in memory alone.
 //
-// Under the guard of package status, the summary says what a deletion waits for.
-// The package works without the guard too, on any kind, and [Ensure] and
-// [Remove] are its writes as plain functions. Each write is locked, changes only
-// the names that it was given, and leaves everything else in memory alone. The
-// operator needs get and patch on the kind.
+// The package works on any kind, with or without the guard. The operator needs
+// get and patch on the kind.
 package finalizer

@@ -17,17 +17,17 @@ import (
 
 // Options are the optional last argument of [Wrap].
 type Options[T client.Object] struct {
-	// OldNames are earlier names of the finalizer. A live object has them
-	// replaced with the new name. On a deleting one they get the same cleanup.
+	// OldNames are earlier names of the finalizer, which are replaced with the new
+	// one. An object that is being deleted with one gets the same cleanup.
 	OldNames []string
-	// AddWhen says whether a live object needs the finalizer. Nil means always.
-	// If it says no, the finalizer is not added and the body still runs, so it must
-	// say yes to every object for which the body makes something to clean up. A
-	// finalizer that is already there, under an old name too, stays until its
-	// cleanup has run. It does not cover Then: each [Step] has its own.
+	// AddWhen says whether an object needs the finalizer. Nil means always. If it
+	// says no, the finalizer is not added and your function still runs, so it must
+	// say yes to every object for which that makes something to clean up. A finalizer
+	// that is already there, under an old name too, stays until its cleanup has run.
+	// It does not cover Then: each [Step] has its own.
 	AddWhen func(T) bool
 	// Then lists further finalizers. All are added in one write. They clean up
-	// in this order, after the first, each once the one before is released.
+	// in this order, after the first, each once the one before is removed.
 	Then []Step[T]
 	// APIReader reads past the cache after a write has failed. Without one, the
 	// guard's is used, or else the status subresource is read. A kind with none
@@ -53,12 +53,13 @@ func (s Step[T]) appliesTo(obj T) bool {
 
 func (s Step[T]) names() []string { return append([]string{s.Name}, s.OldNames...) }
 
-// Wrap returns a body that runs body under the named finalizer while an object
-// lives, and cleanup while it is deleting and still holds the finalizer.
+// Wrap returns a reconcile function that stores the named finalizer and runs body.
+// While the object is being deleted and still has the finalizer, it runs cleanup
+// instead, and then removes the finalizer.
 //
-// If an argument is invalid, the returned body only returns an error that says
+// If an argument is invalid, the returned function only returns an error that says
 // so. Wrap does not nest: use [Options.Then] for several finalizers. Without a
-// guard, call Wrap once and keep the body, which remembers a release that lost
+// guard, call Wrap once and keep its result, which remembers when a removal lost
 // to another writer.
 func Wrap[T client.Object](c client.Client, name string, body, cleanup func(context.Context, T) (reconcile.Result, error), options ...Options[T]) func(context.Context, T) (reconcile.Result, error) {
 	settings := optional.Merge(options)

@@ -30,7 +30,7 @@ func Ensure(ctx context.Context, c client.Client, obj client.Object, name string
 	return edit{add: []string{name}}.store(ctx, writer.API{Client: c}, nil, obj)
 }
 
-// Remove releases the finalizer, if obj has it. An object that is gone is no error.
+// Remove removes the finalizer, if obj has it. An object that is gone is no error.
 func Remove(ctx context.Context, c client.Client, obj client.Object, name string) error {
 	if err := errors.Join(checkClient(c), writer.Check(obj), checkName(name)); err != nil {
 		return fmt.Errorf("finalizer.Remove: %w", err)

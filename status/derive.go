@@ -15,7 +15,7 @@ import (
 	"github.com/statusguard/statusguard/internal/writer"
 )
 
-// Outcome tells [Options.Derive] how the pass ended. A deletion shows in the
+// Outcome tells [Options.Derive] how the reconcile ended. A deletion shows in the
 // object's deletionTimestamp.
 type Outcome struct {
 	Kind OutcomeKind
@@ -31,14 +31,13 @@ type OutcomeKind string
 
 // The values of [OutcomeKind].
 const (
-	// OutcomeBaseline is the status before the body. It is not written if the
-	// CRD's default holds the baseline.
+	// OutcomeBaseline is the status before your function runs. It is not written if
+	// the CRD's default has the baseline.
 	OutcomeBaseline OutcomeKind = "Baseline"
-	// OutcomeUndecided says nothing of the object's health, and leaves an earlier
-	// wait or failure standing. It is a flush, a conflict, a shutdown or an error
-	// that is tolerated.
+	// OutcomeUndecided is a flush, a conflict, a shutdown or a tolerated error. It
+	// says nothing of the object's health, so an earlier wait or failure stays.
 	OutcomeUndecided OutcomeKind = "Undecided"
-	// OutcomeSucceeded is a body that returned nil. The summary need not be True.
+	// OutcomeSucceeded means that your function returned nil. Ready need not be True.
 	OutcomeSucceeded OutcomeKind = "Succeeded"
 	OutcomeWaiting   OutcomeKind = "Waiting"
 	OutcomePaused    OutcomeKind = "Paused"

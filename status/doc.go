@@ -1,59 +1,107 @@
-// Package status guards a reconciler, so that whatever happens to the operator,
-// the status stored on its object is true and the next pass can finish the job.
+// Package status writes an object's status however a reconcile ends: with
+// success, an error, a timeout or a panic.
 //
-// Declare the conditions once, and wrap a body that only edits the object in
-// memory:
+// You write a function that does the work and sets conditions in memory. A
+// [Guard] runs it, computes Ready and makes the writes. This is a whole reconciler:
 //
-//	guard, err := status.NewGuard(c, status.Options[*v1.Widget]{
-//		Conditions: conditions.NewSet("Ready", conditions.Positive("Provisioned")),
-//	})
-//	...
-//	ctrl.NewControllerManagedBy(mgr).For(&v1.Widget{}).Complete(guard.Wrap(r.reconcile))
+//	package controller
 //
-// Inside an existing Reconcile, call [Guard.Run] after your own Get.
+//	import (
+//		"context"
+//		"time"
 //
-// # A pass
+//		ctrl "sigs.k8s.io/controller-runtime"
 //
-// Before the body runs, the guard stores missing conditions as Unknown. After
-// it, even after a timeout or a panic, the guard stores the body's status edits,
-// the summary and the observed generation in one locked request, or sends
-// nothing if nothing changed. It leaves the spec and metadata alone.
+//		v1 "example.com/widgets/api/v1"
+//		"github.com/statusguard/statusguard/conditions"
+//		"github.com/statusguard/statusguard/finalizer"
+//		"github.com/statusguard/statusguard/status"
+//	)
 //
-// The body's error says how the pass ended:
+//	// Volumes is the outside system. Both calls are safe to repeat.
+//	type Volumes interface {
+//		Ensure(ctx context.Context, id string, size int) (done bool, err error)
+//		Delete(ctx context.Context, id string) error
+//	}
 //
-//	The body returns         Summary            kstatus              The controller
-//	nil                      from the set       Current if True      follows the result
-//	Waiting(...)             False              InProgress           requeues
-//	Paused(...)              never raised       never newly Current  follows the result
-//	an error, or Failure     False              InProgress           retries
-//	reconcile.TerminalError  False              Failed               does not retry
-//	(it panics)              False              InProgress           gets the panic
-//	a conflict, or shutdown  never raised       never newly Current  retries
+//	type WidgetReconciler struct{ Volumes Volumes }
 //
-// By default the top-level observedGeneration advances only after nil and
-// terminal errors. The tenth pass in a row that ends in a conflict is a failure.
+//	func (r *WidgetReconciler) SetupWithManager(mgr ctrl.Manager) error {
+//		c := mgr.GetClient()
+//		guard, err := status.NewGuard(c, status.Options[*v1.Widget]{
+//			Conditions:  conditions.NewSet("Ready", conditions.Positive("Provisioned")),
+//			VerifyCache: true, // after a restart, never act on an old spec
+//		})
+//		if err != nil {
+//			return err
+//		}
+//		guarded := guard.Wrap(finalizer.Wrap(c, "example.com/widget", r.reconcile, r.cleanup))
+//		return ctrl.NewControllerManagedBy(mgr).For(&v1.Widget{}).Complete(guarded)
+//	}
 //
-// The body also runs on an object that is being deleted, unless it is inside
-// finalizer.Wrap.
+//	func (r *WidgetReconciler) reconcile(ctx context.Context, w *v1.Widget) (ctrl.Result, error) {
+//		done, err := r.Volumes.Ensure(ctx, string(w.UID), w.Spec.Size)
+//		if err != nil {
+//			return ctrl.Result{}, err // Ready becomes False, with this error as its message
+//		}
+//		if !done {
+//			return ctrl.Result{}, status.Waiting("Provisioning", "the volume is being created", 10*time.Second)
+//		}
+//		conditions.MarkTrue(w, "Provisioned", "Created", "the volume exists")
+//		return ctrl.Result{}, nil // Ready becomes True
+//	}
 //
-// # An operator that exists
+//	func (r *WidgetReconciler) cleanup(ctx context.Context, w *v1.Widget) (ctrl.Result, error) {
+//		return ctrl.Result{}, r.Volumes.Delete(ctx, string(w.UID))
+//	}
 //
-// The guard works on a kind's own condition type. [Options.Derive] keeps a phase
-// and fixed reasons in line with the conditions, and further [Options] fit the
-// rest of a status that users already depend on.
+// The guard needs get and patch on the kind's status subresource, and the
+// finalizer needs them on the kind. To keep a Reconcile of your own, call
+// [Guard.Run] after its Get.
+//
+// # One reconcile
+//
+// Before your function runs, the guard adds any missing conditions as Unknown,
+// which is called the baseline. Afterwards it writes your status edits, Ready and
+// status.observedGeneration in one request, or sends nothing if nothing changed.
+//
+// Ready stands here for the summary condition, the first name in the condition
+// set. The conditions that it is computed from are its inputs. In Go names, a
+// reconcile is a pass and your function is the body.
+//
+// The error that you return says how the reconcile ended:
+//
+//	Your function                Ready                   The controller
+//	returns nil                  follows the inputs      follows your result
+//	returns Waiting              False                   requeues
+//	returns an error or Failure  False                   retries
+//	returns a TerminalError      False, and Stalled      does not retry
+//	panics                       False                   gets the panic
+//	returns Paused               does not become True    follows your result
+//	returns a conflict           does not become True    retries
+//	fails during shutdown        does not become True    retries
+//
+// By default status.observedGeneration advances only after nil and terminal
+// errors. The tenth reconcile in a row that ends in a conflict is a failure.
+// Your function also runs on an object that is being deleted, unless it is
+// inside finalizer.Wrap.
+//
+// # Writing during a reconcile
+//
+// The guard writes only status. [PatchObject] changes the spec or metadata, and
+// [Flush] shows progress before slow work. You may also call Status().Update.
+// The client's Update and Patch replace the status in memory with the server's,
+// so flush first.
+//
+// # Keeping the status that your users know
+//
+// The guard works on your own condition type. [Options.Derive] keeps a phase and
+// fixed reasons in line with the conditions, and other [Options] cover the rest.
 //
 // # Webhooks, old CRDs and other writers
 //
-// The guard believes only the server's reply. If one of its conditions is not
-// kept, the pass fails. Any other dropped field is logged and reported to hooks.
-// If a failed pass's status is refused, the guard tries smaller writes, down to
-// one that only lowers the summary. What the pass did not change is not sent.
-//
-// # Writes in mid-pass
-//
-// [Flush] stores progress, and [PatchObject] an edit of spec or metadata. The
-// body may also call Status().Update. The client's Update or Patch of the object
-// replaces pending status with the server's, so flush first.
-//
-// The guard needs get and patch on the kind's status subresource.
+// The guard sends only what the reconcile changed, and checks the server's reply.
+// If one of its conditions is not kept, the reconcile fails. Any other dropped
+// field is logged and reported to hooks. If a failure cannot be written, the guard
+// tries smaller writes, down to one that only sets Ready to False.
 package status

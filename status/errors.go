@@ -12,21 +12,21 @@ import (
 	"github.com/statusguard/statusguard/internal/writer"
 )
 
-// ErrFilteredOut is the error of [Guard.Begin], and of a write in mid-pass, for
-// an object that [Options.Filter] refuses. A body may return it as it is.
+// ErrFilteredOut is the error of [Guard.Begin], [Flush] and [PatchObject] for an
+// object that [Options.Filter] refuses. Your function may return it as it is.
 var ErrFilteredOut = writer.ErrFilteredOut
 
-// Waiting returns the error with which a body says that nothing is wrong but it
-// cannot finish yet. The summary becomes False with this reason and message.
-// The guard returns no error, and requeues after the given time or the result's
-// RequeueAfter, whichever is sooner; with neither, after 30 seconds.
+// Waiting is the error to return when nothing is wrong but the work cannot finish
+// yet. Ready becomes False with this reason and message. The guard returns no
+// error, and requeues after the given time or the result's RequeueAfter, whichever
+// is sooner; with neither, after 30 seconds.
 func Waiting(reason, message string, after time.Duration) error {
 	return &waitingError{reason: reason, message: message, after: after}
 }
 
-// WaitingForEvent is [Waiting] with no requeue, for a body whose next pass a
-// watch will bring. The result's own RequeueAfter and an operation's polling
-// still apply.
+// WaitingForEvent is [Waiting] with no requeue, for when a watch will bring the
+// next reconcile. The result's own RequeueAfter and an operation's polling still
+// apply.
 func WaitingForEvent(reason, message string) error {
 	return &waitingError{reason: reason, message: message, forEvent: true}
 }
@@ -39,16 +39,17 @@ type waitingError struct {
 
 func (e *waitingError) Error() string { return "waiting: " + e.message }
 
-// Paused returns the error with which a body says that it left the object alone
-// on purpose. The guard sets Paused=True and returns no error.
+// Paused is the error to return when you leave the object alone on purpose. The
+// guard sets Paused=True and returns no error.
 func Paused(message string) error { return &pausedError{message} }
 
 type pausedError struct{ message string }
 
 func (e *pausedError) Error() string { return "paused: " + e.message }
 
-// PauseWhen returns a body that reports [Paused] in place of running body while
-// paused is true. Outside finalizer.Wrap it holds deletion too; inside, it does not.
+// PauseWhen returns a reconcile function that returns [Paused] while paused is
+// true, and otherwise runs body. Outside finalizer.Wrap the pause blocks deletion
+// too; inside, it does not.
 func PauseWhen[T client.Object](paused func(T) bool, body func(context.Context, T) (reconcile.Result, error)) func(context.Context, T) (reconcile.Result, error) {
 	if paused == nil {
 		return running.Refuse[T](errors.New("status.PauseWhen: the test is nil: pass a function that says whether an object is paused"))

@@ -9,13 +9,13 @@ import (
 	"github.com/statusguard/statusguard/internal/writer"
 )
 
-// Flush stores the status edits made so far in the pass that ctx belongs to,
-// so that readers see progress and a panic cannot drop them. It may lower the
-// summary but never raises it. It sends nothing if nothing changed. Like the
-// object itself, it is not for concurrent use.
+// Flush writes the status edits made so far, so that readers see progress and a
+// panic cannot drop them. Give it the context that the guard gave your function.
+// It may set Ready to False or Unknown, but never to True, and sends nothing if
+// nothing changed. Like the object itself, it is not for concurrent use.
 //
-// Every write wakes the controller. A body that flushes one value and ends with
-// another in every pass needs a predicate, or it will never rest.
+// Every write triggers another reconcile. If each reconcile flushes one value and
+// ends with another, the controller needs a predicate, or it never stops.
 func Flush(ctx context.Context) error {
 	pass := running.Innermost(ctx)
 	if pass == nil {

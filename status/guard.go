@@ -24,7 +24,7 @@ import (
 const defaultWriteTimeout = 10 * time.Second
 
 // Guard keeps the status of objects of type T. Make one with [NewGuard] when
-// the controller is set up, not in each pass. It is safe for concurrent use.
+// the controller is set up, not in each reconcile. It is safe for concurrent use.
 type Guard[T client.Object] struct {
 	core  core
 	kind  schema.GroupVersionKind
@@ -98,9 +98,9 @@ func layoutFor[T client.Object](c client.Client, conditionTypes []string) (*fiel
 	return layout, nil
 }
 
-// WithClient returns a guard for the cluster that c talks to. It is cheap
-// enough to call in every pass, and shares what g remembers. It does not use
-// g's APIReader.
+// WithClient returns a guard for the cluster that c talks to. It is cheap enough
+// to call in every reconcile, and shares what g remembers. It does not use g's
+// APIReader.
 func (g *Guard[T]) WithClient(c client.Client) *Guard[T] {
 	other := *g
 	other.core.api = writer.API{Client: c}
@@ -134,9 +134,10 @@ func (g *Guard[T]) Wrap(body func(context.Context, T) (reconcile.Result, error))
 
 var errNoReturn = errors.New("the body ended its goroutine without returning")
 
-// Run makes one guarded pass over obj, and returns what Reconcile should.
+// Run runs body on obj, writes the status however that ends, and returns what
+// Reconcile should.
 //
-// Pass obj as it came from the client. If it is older than the guard's last
+// Give it obj as it came from the client. If that is older than the guard's last
 // write, the guard replaces it in place.
 func (g *Guard[T]) Run(ctx context.Context, obj T, body func(context.Context, T) (reconcile.Result, error)) (result reconcile.Result, err error) {
 	if err := g.usable(); err != nil {
@@ -160,12 +161,13 @@ func (g *Guard[T]) run(ctx context.Context, obj T, body running.Body[T], shared 
 	return body(ctx, obj)
 }
 
-// Begin starts a pass, for code that is easier to guard with a defer. Prefer
-// [Guard.Run], which cannot be misused in the ways that [Pass.End] describes.
+// Begin starts a guarded reconcile, for code that is easier to guard with a defer.
+// Prefer [Guard.Run], which cannot be misused in the ways that [Pass.End]
+// describes.
 //
-// Use the returned context from then on. After an error there is no pass to
-// end. The error is NotFound if obj turned out to be gone, and [ErrFilteredOut]
-// if it is not this controller's.
+// Use the returned context from then on. After an error there is nothing to end.
+// The error is NotFound if obj turned out to be gone, and [ErrFilteredOut] if it
+// is not this controller's.
 func (g *Guard[T]) Begin(ctx context.Context, obj T) (context.Context, *Pass, error) {
 	if err := g.usable(); err != nil {
 		return ctx, nil, err

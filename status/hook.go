@@ -13,8 +13,8 @@ import (
 	"github.com/statusguard/statusguard/internal/writer"
 )
 
-// Hook is called after each of the guard's status writes, on the goroutine of
-// the pass. A pass that sends nothing does not call it. A transition is
+// Hook is called after each of the guard's status writes, on the goroutine of the
+// reconcile. A reconcile that sends nothing does not call it. A transition is
 // reported at most once: a crash straight after the write loses the report.
 type Hook func(context.Context, Report)
 
@@ -44,13 +44,13 @@ const (
 )
 
 // Transition is a stored change of a condition's status or reason. A new
-// message or stamp alone is none.
+// message or observedGeneration alone is none.
 type Transition struct {
 	Type string
 	// From is nil for a new condition, and To is nil for a removed one. A condition
 	// from the CRD's default has the object's creation time in place of its own.
 	From, To *metav1.Condition
-	// Failure is true if To records a failed pass, or is a negative condition
+	// Failure is true if To records a failed reconcile, or is a negative condition
 	// that is True, other than that of an operation which is running normally.
 	Failure bool
 }

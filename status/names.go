@@ -1,14 +1,14 @@
 package status
 
-// The conditions that the primary guard keeps besides the summary. It sets
-// each to True or removes it.
+// The conditions that the primary guard sets besides Ready. It sets each to True
+// or removes it.
 const (
 	// ConditionReconciling tells kstatus that the object is in progress.
 	ConditionReconciling = "Reconciling"
 	// ConditionStalled tells kstatus that the object has failed for good.
 	ConditionStalled = "Stalled"
-	// ConditionPaused says that the controller leaves the object alone. The
-	// body may mark it False, as Cluster API providers do.
+	// ConditionPaused says that the controller leaves the object alone. You may set
+	// it to False, as Cluster API providers do.
 	ConditionPaused = "Paused"
 )
 
@@ -17,12 +17,12 @@ const (
 	// ReasonFailed is for an error that chose no reason. It is also that of
 	// [Options.FailureCondition], but for [Options.FailureReasons].
 	ReasonFailed = "ReconcileFailed"
-	// ReasonPanic is for a body that panicked.
+	// ReasonPanic is for a reconcile function that panicked.
 	ReasonPanic = "Panic"
 	// ReasonStatusRejected is for a status that the server refused, or whose
 	// conditions it did not keep.
 	ReasonStatusRejected = "StatusRejected"
-	// ReasonProgressing is for a generation that no pass has finished yet.
+	// ReasonProgressing is for a generation that no reconcile has finished yet.
 	ReasonProgressing = "Progressing"
 	// ReasonDeleting is for an object that waits for its finalizers.
 	ReasonDeleting = "Deleting"

@@ -18,7 +18,7 @@ import (
 	"github.com/statusguard/statusguard/internal/writer"
 )
 
-// Pass is one guarded pass over one object, from [Guard.Begin] to [Pass.End].
+// Pass is one guarded reconcile of one object, from [Guard.Begin] to [Pass.End].
 type Pass struct{ state pass }
 
 // pass puts the steps in order: read, baseline, body, decide, write. It is
@@ -116,8 +116,8 @@ func (p *pass) startOver() {
 	p.takeBase(false)
 }
 
-// End stores the outcome of the pass, and replaces *result and *err with what
-// Reconcile should return. Use it exactly so:
+// End writes the outcome of the reconcile, and replaces *result and *err with
+// what Reconcile should return. Use it exactly so:
 //
 //	defer pass.End(&result, &err)
 //

@@ -13,15 +13,15 @@ import (
 	"github.com/statusguard/statusguard/internal/running"
 )
 
-// PatchObject stores what edit changes in the spec and metadata of obj, which a
-// guarded pass is reconciling, and keeps its pending status. It sends nothing if
-// edit changes nothing, and returns a conflict if someone else has changed the
-// spec or metadata first.
+// PatchObject writes what edit changes in the spec and metadata of obj, the object
+// that the guard is reconciling. Status edits that are not yet written stay in
+// memory. It sends nothing if edit changes nothing, and returns a conflict if
+// someone else has changed the spec or metadata first.
 //
 // Make every such change inside edit, which gets a copy. One made to obj before
-// the call is not stored, and after a patch obj has the server's spec and metadata.
-// If the generation moves, this pass still reports on the one that it began with,
-// and another follows.
+// the call is not stored, and after a patch obj has the server's spec and
+// metadata. If the generation changes, this reconcile still reports on the one
+// that it began with, and another follows.
 func PatchObject[T client.Object](ctx context.Context, obj T, edit func(T) error) error {
 	pass := running.For(ctx, obj)
 	switch {
