@@ -14,12 +14,12 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
-// ReadyWithChildren is the [Invariant] that a parent is Ready only while its children are. A condition that
-// is absent, or that describes an older generation, is not True. Children that are being deleted do not count.
+// ReadyWithChildren is the [Invariant] that a parent is Ready only while its children are. A condition that is
+// absent or stale does not count as True. Children that are being deleted are ignored.
 //
-// No controller can react in the same instant as a child fails. So it is checked at the write that makes a
-// parent Ready, or Ready for a new generation, unless someone else has written a child during that pass, and
-// whenever the system has settled.
+// No controller can react at the very instant that a child fails. So this is checked only when the system has
+// settled, and at a write that makes a parent Ready, or Ready for a new generation. Such a write is not checked if
+// someone else has written a child during the same reconcile.
 type ReadyWithChildren struct {
 	// Parent and Child are the kinds.
 	Parent, Child client.Object
@@ -91,7 +91,8 @@ func (i ReadyWithChildren) checkChildren(s *State, parent *store.Object, childKi
 }
 
 // StampsWithinGeneration returns the [Invariant] that no write sets an observedGeneration, in status or in a
-// condition, above the object's generation. A thorough scenario checks that of the operator's writes anyway.
+// condition, above the object's generation. A thorough scenario checks the operator's writes for that without being
+// asked.
 func StampsWithinGeneration() Invariant {
 	return InvariantFunc(func(_ context.Context, s *State) error {
 		if s.view.Written == nil {
@@ -101,10 +102,12 @@ func StampsWithinGeneration() Invariant {
 	})
 }
 
-// ValidConditions returns the [Invariant] that conditions written to a custom resource are valid
-// metav1.Conditions: one of each type, with a status, a well-formed reason and a transition time. Those of
-// another Go type need only a type of their own and a status. A thorough scenario checks that of the operator's
-// writes anyway, and takes a kind with no Go type to have another.
+// ValidConditions returns the [Invariant] that conditions written to a custom resource are valid metav1.Conditions:
+// one of each type, with a status, a well-formed reason and a transition time. Conditions of another Go type need
+// only a distinct type and a status.
+//
+// A thorough scenario checks the operator's writes for that without being asked. That built-in check applies the
+// looser rule to a kind that has no Go type.
 func ValidConditions() Invariant {
 	return InvariantFunc(func(_ context.Context, s *State) error {
 		if s.view.Written == nil {

@@ -17,18 +17,19 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/run"
 )
 
-// Controller is a reconciler and what wakes it: a stand-in, or one under test that has no setup function.
+// Controller is a reconciler with its watches listed by hand. Use it for a stand-in, or to test a reconciler that
+// has no setup function.
 type Controller struct {
 	// Name labels it in timelines. It defaults to the kind of For, in lower case.
 	Name string
-	// New builds the reconciler, at the start of a run and after each crash. Build in it all that the
-	// process would hold in memory. The client reads from a cache, as a manager's does.
+	// New builds the reconciler, at the start of a run and after each crash. Create in it everything that a crash
+	// would lose. The client reads from a cache, as a manager's does.
 	New func(client.Client) (reconcile.Reconciler, error)
-	// For is the kind that it reconciles, and Predicates filter that kind's events. A controller with
-	// Watches can do without.
+	// For is the kind that it reconciles, and Predicates filter that kind's events. For is optional if there are
+	// Watches.
 	For        client.Object
 	Predicates []predicate.Predicate
-	// Watches are the other kinds that wake it.
+	// Watches are the other kinds whose events start a reconcile.
 	Watches []Watch
 
 	// AllowPanics makes a panic an error that is retried, as controller-runtime does. Without it a panic
@@ -39,7 +40,7 @@ type Controller struct {
 	AllowErrors bool
 }
 
-// Watch is a kind whose events wake a controller. Make one with [Owns], [Mapped] or [Handled].
+// Watch is a kind whose events start a controller's reconciles. Make one with [Owns], [Mapped] or [Handled].
 type Watch struct {
 	object     client.Object
 	predicates []predicate.Predicate
@@ -48,7 +49,7 @@ type Watch struct {
 	handler    handler.EventHandler
 }
 
-// Owns wakes the controller for the object that controls a changed one, like the builder's Owns.
+// Owns enqueues the controlling owner of a changed object, like the builder's Owns.
 func Owns(kind client.Object, predicates ...predicate.Predicate) Watch {
 	return Watch{object: kind, predicates: predicates, owned: true}
 }
@@ -56,7 +57,7 @@ func Owns(kind client.Object, predicates ...predicate.Predicate) Watch {
 // MapFunc is a handler.MapFunc that is also given the controller's client.
 type MapFunc func(ctx context.Context, c client.Client, changed client.Object) []reconcile.Request
 
-// Mapped wakes the controller for the requests that fn returns, like handler.EnqueueRequestsFromMapFunc.
+// Mapped enqueues the requests that fn returns, like handler.EnqueueRequestsFromMapFunc.
 func Mapped(kind client.Object, fn MapFunc, predicates ...predicate.Predicate) Watch {
 	return Watch{object: kind, predicates: predicates, mapper: fn}
 }
@@ -66,7 +67,7 @@ func Handled(kind client.Object, h handler.EventHandler, predicates ...predicate
 	return Watch{object: kind, predicates: predicates, handler: h}
 }
 
-// APIReader returns a reader that is never stale, like a manager's GetAPIReader. c is the client that
+// APIReader returns a reader that makes live reads, like a manager's GetAPIReader. c is the client that
 // [Controller.New] was given, or a wrapper around it. Like the server, the reader knows no field indexes.
 func APIReader(c client.Client) client.Reader { return apiclient.Routed(c, apiclient.Live) }
 

@@ -1,6 +1,7 @@
-// Package crashtest runs an operator in go test, and crashes it at every write.
+// Package crashtest tests that an operator recovers from a crash at any write, and from other faults. It runs in go
+// test, needs no cluster, and works with or without the rest of statusguard.
 //
-// Give [Run] a [Scenario] with the operator's own setup function:
+// Give [Run] a [Scenario] with your operator's own setup function:
 //
 //	crashtest.Run(t, crashtest.Scenario{
 //		Scheme:   scheme,
@@ -12,17 +13,23 @@
 //		Steps: []crashtest.Step{crashtest.Delete(widget)},
 //	})
 //
-// The scenario runs once without faults, and then once for each fault that could have struck that run: a crash,
-// a failed write, a stale cache, a race, an outage (see [Faults]). Every run must settle in the state of the clean
-// run, duplicate nothing, and keep each [Invariant] after every write. For each distinct problem, the shortest
-// run is printed as a timeline, with a token for [Scenario.Replay].
+// Run first runs the scenario with nothing going wrong. This is the clean run. Then it starts over many times, and
+// each time injects a fault at another point: a crash, a failed write, a lagging cache, a race or an outage (see
+// [Faults]). Every run must end in the same state as the clean run, duplicate nothing, and keep each [Invariant]
+// after every write. For each distinct problem, Run prints the shortest failing run as a timeline, with a token
+// that repeats it (see [Scenario.Replay]).
 //
-// Any operator works, with or without the rest of statusguard. Mark its calls to outside systems with
-// [SideEffect]. Stand-ins, such as [Deployments], play the rest of the cluster.
+// No other controller runs unless you add a stand-in for it, such as [Deployments]. If your operator calls a cloud
+// or a database, give it an in-memory fake, and wrap the fake's changes in [SideEffect].
+//
+// # Terms
+//
+//   - The system has settled when no requeue is pending, or nothing has changed for [Limits.Quiet].
+//   - A scenario is thorough if it has a Setup or sets [Scenario.Thorough]. It then gets more faults and checks.
 //
 // # Time
 //
-// Each run takes place in a [testing/synctest] bubble, so time.Now, timers and context deadlines are virtual:
-// an hour's requeue costs nothing. The code under test must not wait on the network, or on channels and
-// goroutines from outside the run. Build it in [Scenario.Setup], with in-memory fakes for outside systems.
+// Each run takes place in a [testing/synctest] bubble, so time.Now, timers and context deadlines are virtual, and a
+// requeue after an hour costs nothing. The code under test must not wait for the network, or for channels and
+// goroutines from outside the run. So build it in [Scenario.Setup].
 package crashtest

@@ -23,19 +23,19 @@ type Effect struct {
 // String names the effect as timelines do.
 func (e Effect) String() string { return run.Effect(e).String() }
 
-// SideEffect runs do as a marked side effect, and returns its error. Call it from the fake of an outside
-// system, with the context that the reconciler passed in.
+// SideEffect calls do and returns its error, and tells crashtest that do changes an outside system. Call it in your
+// fake of that system, with the context that the reconciler passed in.
 //
-// The process is crashed before and after it. It is also made to fail without do running, and to return an
-// error although do ran. If do returns an error, the effect counts as not having happened. A crash ends the
-// calling goroutine, so release locks with defer.
+// crashtest then injects faults as it does for a write. It crashes the process before and after the call, returns
+// an error without calling do, and returns an error although do has run. If do itself returns an error, the effect
+// counts as not having happened. A crash ends the calling goroutine, so release locks with defer.
 //
-// With a context that does not come from crashtest, it only calls do.
+// With a context that does not come from crashtest, SideEffect only calls do.
 func SideEffect(ctx context.Context, effect Effect, do func() error) error {
 	return run.SideEffect(ctx, run.Effect(effect), do)
 }
 
 // Context returns a context for [SideEffect], for a fake whose methods take none. c is the client of the manager
-// that Setup was given, or the one that [Controller.New] was. The context ends with that process, so get a new
-// one at each start. For any other client it is context.Background.
+// that Setup was given, or the client that [Controller.New] was given. The context ends when the process crashes,
+// so get a new one at each start. For any other client, it returns context.Background().
 func Context(c client.Client) context.Context { return apiclient.ContextOf(c) }

@@ -44,7 +44,7 @@ func TestWidgetSurvivesCrashes(t *testing.T) {
 	})
 }
 
-// This reconciler sets its status only in the pass that adds its finalizer.
+// This reconciler sets its status only in the reconcile that adds its finalizer.
 func ExampleFailure() {
 	_, err := crashtest.Explore(context.Background(), statusAfterFinalizer(false))
 	fmt.Println(err)

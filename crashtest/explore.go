@@ -19,8 +19,8 @@ type TestingT interface {
 	Fatalf(format string, args ...any)
 }
 
-// Run explores the scenario and logs what was covered. It fails the test with every failure that is not in
-// Scenario.Known.
+// Run runs the scenario without faults and then with each fault, and logs what was covered. It fails the test with
+// every failure that is not in [Scenario.Known].
 func Run(t TestingT, s Scenario) *Report {
 	t.Helper()
 	host, _ := t.(*testing.T)
@@ -45,12 +45,12 @@ func Run(t TestingT, s Scenario) *Report {
 	return report
 }
 
-// Explore is [Run] for callers that want the outcome as a value. If a run failed, the error holds a [*Failure]:
+// Explore is [Run] for callers that want the outcome as a value. If a run failed, the error contains a [*Failure]:
 // the first in Report.Failures that is not known. Any other error means that the scenario could not be run. The
 // report is never nil.
 //
-// The controllers' contexts carry the values of ctx. Its logger, if it has one, is the manager's, and is told how
-// a long search is going. Cancelling it stops the test after the current run.
+// The controllers' contexts carry the values of ctx. If ctx has a logger, the manager uses it, and a long test logs
+// its progress there. Cancelling ctx stops the test after the current run.
 func Explore(ctx context.Context, s Scenario) (*Report, error) {
 	report, err := explore(ctx, s, nil, func(progress string) { logr.FromContextOrDiscard(ctx).Info(progress) })
 	switch unknown := report.unknown(); {

@@ -12,7 +12,7 @@ import (
 type Problem string
 
 const (
-	// Diverged means that a run settled in another state than the clean run.
+	// Diverged means that a run settled in a different state from the clean run's.
 	Diverged Problem = "the state differs from the clean run"
 	// Duplicated means that a child or side effect that is not repeatable happened too often.
 	Duplicated Problem = "something was duplicated"
@@ -26,18 +26,19 @@ const (
 	LostWakeUp Problem = "a lost wake-up"
 	// Panicked means that a reconciler, or another function of the scenario, panicked.
 	Panicked Problem = "a panic"
-	// Hung means that one of them never returned.
+	// Hung means that a reconciler, or another function of the scenario, never returned.
 	Hung Problem = "a call never returns"
 	// Unexpected means that a Step, Scenario.Expect or a runnable returned an error.
 	Unexpected Problem = "a step or expectation failed"
-	// Nondeterministic means that two runs of one schedule differ, so no fault is to blame.
+	// Nondeterministic means that two runs with the same faults, or with none, differ. So no fault is to blame.
 	Nondeterministic Problem = "two clean runs differ"
-	// NothingExplored means that there was nowhere for a fault to strike.
+	// NothingExplored means that no fault was injected: the operator wrote nothing, or every fault was skipped.
 	NothingExplored Problem = "nothing was explored"
-	// HiddenFailure means that an object read as healthy while its passes had failed for Limits.FailingFor.
+	// HiddenFailure means that an object read as healthy although its reconciles had failed for Limits.FailingFor, or
+	// with a terminal error.
 	HiddenFailure Problem = "a failure does not show"
-	// DestructiveDelete means that the operator deleted an object more often than in the clean run, and not
-	// because its owner was going.
+	// DestructiveDelete means that the operator deleted an object more often than in the clean run, and not because
+	// its owner was gone or being deleted.
 	DestructiveDelete Problem = "a destructive delete"
 	// NoLongerHappens means that no run had a failure that Scenario.Known lists.
 	NoLongerHappens Problem = "a known failure no longer happens"
@@ -50,22 +51,23 @@ var problems = map[check.Problem]Problem{
 	check.HiddenFailure: HiddenFailure, check.Destructive: DestructiveDelete, check.NoLongerHappens: NoLongerHappens,
 }
 
-// Failure is a run that went wrong: of those with the same problem, the one with the fewest faults, then the shortest.
+// Failure is a run that went wrong. Of all runs with the same problem, it is the shortest of those with the fewest
+// faults.
 type Failure struct {
 	Problem Problem
 	// Detail says what exactly was wrong.
 	Detail string
-	// Timeline numbers what happened in the run.
+	// Timeline lists what happened in the run, in numbered lines.
 	Timeline string
 	// Diff shows the fields that differ, where two states were compared.
 	Diff string
 	// Token repeats the run when set as Scenario.Replay.
 	Token string
-	// ID names what is wrong, whichever object of a kind has it, and the most common of the [Faults] that bring
-	// it about. List it in Scenario.Known to accept the failure, which then has Known set.
+	// ID names the problem, the kind or field that has it, and the most common of the [Faults] that cause it. To
+	// accept the failure, list its ID in Scenario.Known. Known is then true.
 	ID    string
 	Known bool
-	// Advice says what usually cures it. It may be empty.
+	// Advice says what usually fixes it. It may be empty.
 	Advice string
 	// Mermaid is the timeline as a sequence diagram.
 	Mermaid string

@@ -9,8 +9,8 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/run"
 )
 
-// Invariant is something that must always be true. It is checked after every write and side effect, since a
-// false Ready can heal before the end, and again whenever the system has settled.
+// Invariant is something that must always be true. It is checked after every write and side effect, since a Ready
+// that is wrongly True can be corrected before the run ends. It is also checked whenever the system has settled.
 type Invariant interface {
 	// Check returns an error that says what is wrong, or nil.
 	Check(context.Context, *State) error
@@ -22,8 +22,8 @@ type InvariantFunc func(context.Context, *State) error
 // Check calls f.
 func (f InvariantFunc) Check(ctx context.Context, s *State) error { return f(ctx, s) }
 
-// State is the cluster at one moment. It is a client.Reader that is never stale, and is valid only during
-// the check that it was given to.
+// State is the cluster at one moment. It is a client.Reader that makes live reads, and is valid only during the
+// check that it was given to.
 type State struct{ view *run.View }
 
 var _ client.Reader = (*State)(nil)
@@ -51,6 +51,6 @@ func (s *State) Written() (before, after *unstructured.Unstructured) {
 	return before, after
 }
 
-// Settled reports whether the controllers have nothing left to do. What they can only restore after an
-// event, rather than keep at every moment, is checked then.
+// Settled reports whether the controllers have nothing left to do. Use it for a rule that they cannot keep at every
+// moment, but must restore after an event.
 func (s *State) Settled() bool { return s.view.Settled }

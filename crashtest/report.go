@@ -13,13 +13,13 @@ import (
 type Report struct {
 	// Runs counts all runs, the clean ones included.
 	Runs int
-	// Writes and SideEffects count the places in the clean run where faults can strike the controllers.
+	// Writes and SideEffects count the operator's calls in the clean run at which faults can be injected.
 	Writes, SideEffects int
-	// Coverage has an entry for each single one of the Faults that was explored.
+	// Coverage has an entry for each kind of fault that was explored.
 	Coverage map[Faults]Coverage
 	// Skipped is Scenario.Skip.
 	Skipped Faults
-	// Notes holds anything else that limits what the test shows.
+	// Notes lists anything else that limits what the test shows.
 	Notes []string
 	// Timeline is the clean run, or the replayed one.
 	Timeline string
@@ -27,12 +27,12 @@ type Report struct {
 	Failures []*Failure
 }
 
-// Coverage counts the schedules of one kind.
+// Coverage counts the runs for one kind of fault.
 type Coverage struct {
-	// Ran were run, and Failed of those failed.
+	// Ran is how many runs were made, and Failed how many of those failed.
 	Ran, Failed int
-	// CutOff were known but not run, because of a limit. For orders and interleavings it is a lower bound:
-	// each leads to more.
+	// CutOff is how many runs were left out because of a limit. For orders and interleavings it is a lower bound,
+	// since each run leads to more.
 	CutOff int
 }
 

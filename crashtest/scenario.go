@@ -13,27 +13,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
-// Scenario is what to test. It needs a Setup or Controllers. It is never changed, and its functions are called
-// anew in every run, one run at a time.
+// Scenario describes what to test. It needs a Setup or Controllers. crashtest never changes it. Its functions are
+// called again in every run, and runs do not overlap.
 type Scenario struct {
-	// Scheme holds the Go types. It defaults to client-go's, which has the built-in kinds.
+	// Scheme has the Go types. It defaults to client-go's, which has the built-in kinds.
 	Scheme *runtime.Scheme
 	// CRDFiles names YAML or JSON files, or directories of them. CRDs adds more. A custom kind without a
 	// CRD is stored as it comes, with no defaults or validation.
 	CRDFiles []string
 	CRDs     []*apiextensionsv1.CustomResourceDefinition
-	// Objects exist, with their status, before the controllers start. An owner reference to an earlier one
-	// of them gets its UID filled in.
+	// Objects exist, with their status, before the controllers start. If one has an owner reference to an earlier
+	// one, crashtest fills in the UID.
 	Objects []client.Object
 
-	// Setup adds the operator's controllers and runnables to a manager, as its main function does. It is called
-	// at the start of each run and after each crash, so make in it all that the process holds in memory.
-	// Setup implies Thorough.
+	// Setup adds the operator's controllers and runnables to a manager, as its main function does. It is called at
+	// the start of each run and after each crash, so create in it everything that a crash would lose. Setup implies
+	// Thorough.
 	Setup func(manager.Manager) error
-	// Controllers are under test too, in the same process and with the same cache. They restate their watches.
+	// Controllers are reconcilers under test that have no setup function. They share Setup's process and cache.
 	Controllers []Controller
-	// StandIns play the rest of the cluster, such as the controller that makes a Deployment available. They
-	// never crash, their writes never fail, and they read fresh.
+	// StandIns play the rest of the cluster, such as the controller that makes a Deployment available. They never
+	// crash, their writes never fail, and their reads are live.
 	StandIns []Controller
 	// Indexes are the cache's field indexes, besides those that Setup adds.
 	Indexes []Index
@@ -46,12 +46,12 @@ type Scenario struct {
 	// ReadYourWrites makes the client's cached reads include its own earlier writes, like controller-runtime's
 	// option for that. A restarted process has made none.
 	ReadYourWrites bool
-	// AllowErrors and AllowPanics are those of [Controller], for all controllers under test.
+	// AllowErrors and AllowPanics set those fields of [Controller] for all controllers under test.
 	AllowErrors, AllowPanics bool
 
 	// Steps are what a user does later, in order.
 	Steps []Step
-	// Invariants must hold after every write and side effect, and whenever the system has settled.
+	// Invariants must be true after every write and side effect, and whenever the system has settled.
 	Invariants []Invariant
 	// Expect checks the end of every run. Without it, a controller that does the wrong thing in every run passes.
 	Expect func(context.Context, client.Reader) error
@@ -61,31 +61,32 @@ type Scenario struct {
 	// Outside returns the state of those fakes, which is then compared as JSON along with the objects.
 	Outside func() any
 
-	// Repeatable lists the kinds of children of which a fault may create extra copies, or delete more.
+	// Repeatable lists the kinds of children for which extra creates and deletes after a fault are harmless.
 	Repeatable []client.Object
-	// Normalize edits a copy of each object before states are compared, to remove what may differ. Setting
-	// its Object to nil leaves it out.
+	// Normalize edits a copy of each object before states are compared, to remove what may differ. To leave the
+	// object out, set its Object field to nil.
 	Normalize func(*unstructured.Unstructured)
 	// Masks match further random text to ignore: in names, fields, side-effect keys and the outside state.
 	Masks []*regexp.Regexp
 
-	// Thorough adds the faults from [Interleavings] on, and lets passes overlap. It also fails a run for a
-	// [HiddenFailure] or a [DestructiveDelete], or if the operator breaks [ValidConditions] or
-	// [StampsWithinGeneration].
+	// Thorough adds the faults [Interleavings], [StepTiming], [LongOutages] and [LastingErrors], and lets reconciles
+	// overlap. It also fails a run for a [HiddenFailure] or a [DestructiveDelete], or if the operator breaks
+	// [ValidConditions] or [StampsWithinGeneration].
 	Thorough bool
 	// Known lists the failures to accept, each by its Failure.ID. One that no longer happens fails the test.
 	Known []string
 	// Skip lists faults to leave out, such as Pairs | Orders. The report names them.
 	Skip Faults
-	// Limits bounds the search and each run.
+	// Limits caps the number of runs, and the length of each.
 	Limits Limits
-	// Seed chooses which schedules run when there are more than Limits allows.
+	// Seed chooses which runs are made when there are more than Limits allows.
 	Seed uint64
-	// Replay, set to the token of a failure, runs that schedule alone. "clean" runs without faults.
+	// Replay repeats one run alone. Set it to the token of a failure, or to "clean" for the run without faults.
 	Replay string
 
-	// Config, if set, moves the test from memory to that API server. The controllers see only the objects
-	// that the test created, and only those are removed. Missing CRDs and namespaces are created, then removed.
+	// Config, if set, runs the test on that API server and not in memory. The controllers see only the objects that
+	// the test created, and only those are removed. Missing CRDs and namespaces are created for the test, and removed
+	// after it.
 	Config *rest.Config
 }
 
@@ -111,13 +112,15 @@ type Limits struct {
 	// Timeout is how much real time the code under test may take between two calls to its client before
 	// it counts as hung. The default is 30 seconds.
 	Timeout time.Duration
-	// Switches is how often one run lets a pass act in the middle of another. The default is 2.
+	// Switches is how often, in one run of [Interleavings], a reconcile may run in the middle of another. The default
+	// is 2.
 	Switches int
-	// Interleavings is how many of those run at most, fewest switches first. The default is 200.
+	// Interleavings is how many runs that fault gets at most, fewest switches first. The default is 200.
 	Interleavings int
-	// StaleRestarts is how many of those run at most, apart from pairs. The default is 150 in a thorough scenario,
-	// and all in any other.
+	// StaleRestarts is how many runs that fault gets at most, not counting pairs. The default is 150 in a thorough
+	// scenario, and no limit in any other.
 	StaleRestarts int
-	// FailingFor is how long an object's passes may fail before its conditions must show it. The default is a minute.
+	// FailingFor is how long an object's reconciles may fail before its conditions must show it. The default is a
+	// minute.
 	FailingFor time.Duration
 }

@@ -7,8 +7,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// StandIn returns a controller for Scenario.StandIns that only reports status. It calls report on each object
-// of the kind, whenever that changes, and stores the status that report leaves in it.
+// StandIn returns a controller for Scenario.StandIns that only sets status. Whenever an object of the kind changes,
+// it calls report on that object and stores the status that report has set.
 func StandIn[T client.Object](kind T, report func(T)) Controller {
 	return Controller{For: kind, New: func(c client.Client) (reconcile.Reconciler, error) {
 		return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {

@@ -7,17 +7,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Step is something that a user does. By default it waits until the system has settled, and that state is
-// compared with the clean run's, just as the last one is.
+// Step is something that a user does. By default it waits until the system has settled. That settled state is
+// compared with the clean run's, like the state at the end.
 type Step struct {
 	// Name labels it in timelines.
 	Name string
-	// After, if set, runs the step that much virtual time after the previous one, settled or not. Use it to
-	// act while the controllers wait for something, before their timeouts pass.
+	// After, if set, runs the step that much virtual time after the previous one, whether or not the system has
+	// settled. Use it to act while the controllers wait for something, before they time out.
 	After time.Duration
-	// Do gets a client that reads fresh and never fails. An error fails the test.
+	// Do gets a client that reads live and gets no faults. An error fails the test.
 	Do func(context.Context, client.Client) error
-	// NotEarly keeps [StepTiming] from moving the step, for one that makes sense only once the system has settled.
+	// NotEarly keeps [StepTiming] from running the step early. Set it if the step makes sense only once the system
+	// has settled.
 	NotEarly bool
 }
 

@@ -18,11 +18,11 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/workload"
 )
 
-// Workload configures [Deployments], [StatefulSets], [Jobs] and [Pods]. With the zero value, every object
-// reports that it is in progress and then succeeds at once.
+// Workload configures [Deployments], [StatefulSets], [Jobs] and [Pods]. With the zero value, every object reports
+// that it is in progress and then succeeds at once.
 //
-// These stand-ins write status and create nothing. Since runs are compared, the status in which an object
-// comes to rest follows from its spec, and keeps no trace of earlier specs.
+// These stand-ins write status and create nothing. An object's final status depends only on its current spec, and
+// not on earlier ones, so that runs can be compared.
 type Workload[T client.Object] struct {
 	// Delay is how much virtual time an object spends in progress.
 	Delay time.Duration
@@ -38,9 +38,9 @@ func Deployments(w Workload[*appsv1.Deployment]) Controller {
 	return w.controller(&appsv1.Deployment{}, workload.Deployment{})
 }
 
-// StatefulSets returns a stand-in for the StatefulSet controller. A new template or replica count takes Delay
-// to roll out, to all replicas: partitions and OnDelete hold none back. A failing StatefulSet has no ready
-// replicas, and like a real one has no condition that says so.
+// StatefulSets returns a stand-in for the StatefulSet controller. A new template or replica count takes Delay to
+// roll out. It reaches all replicas, since partitions and OnDelete are ignored. A failing StatefulSet has no ready
+// replicas and, like a real one, no condition that says so.
 func StatefulSets(w Workload[*appsv1.StatefulSet]) Controller {
 	return w.controller(&appsv1.StatefulSet{}, workload.StatefulSet{})
 }
