@@ -23,9 +23,10 @@ const (
 	atMostOnceVersion = 2
 )
 
-// Codec keeps markers in an operator's existing format, so that older versions
-// of the operator can still read them. Such a marker gets an ID derived from the
-// object's UID, the key and the start time, and cannot show as inherited.
+// Codec stores markers in a format that your operator already uses, so that its
+// older versions can still read them. Such a marker's ID is derived from the
+// object's UID, the key and the start time. It names no owner, so it cannot show
+// as [Inherited].
 type Codec[P any] struct {
 	Encode func(start time.Time, payload P) (string, error)
 	Decode func(value string) (start time.Time, payload P, err error)

@@ -10,21 +10,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Marker is one run of an operation.
+// Marker describes one run of an operation, as stored in its annotation.
 type Marker[P any] struct {
-	// Key is the annotation that holds the marker.
+	// Key is the annotation's key.
 	Key string
-	// ID is the same in every pass of one run, and differs between runs. It is
-	// fit for a name, a label value or an idempotency key.
+	// ID is the same in every reconcile of one run, and differs between runs. It is
+	// valid in a name, as a label value and as an idempotency key.
 	ID string
 	// Start is when the run began, to the second, by the operator's clock.
 	Start time.Time
-	// OwnerUID and Generation are the object's when the run began. They are zero
-	// for a marker read through a [Codec] or from a bare time.
+	// OwnerUID and Generation are the object's when the run began. They are zero if
+	// the marker was read through a [Codec], or the annotation is only a time.
 	OwnerUID   types.UID
 	Generation int64
-	// Payload is what Needed returned, as read back from the annotation. It is
-	// zero for a bare time.
+	// Payload is what Needed returned, as read back from the annotation. It is zero
+	// if the annotation is only a time.
 	Payload P
 }
 

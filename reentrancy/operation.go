@@ -17,8 +17,9 @@ import (
 
 const defaultPollInterval = 30 * time.Second
 
-// State is where an operation stands. It is also the reason of the operation's
-// condition, though while Idle that keeps saying how the last run ended.
+// State is the state of an operation. It is also the reason of the operation's
+// condition, except that an Idle operation's condition keeps saying how the last
+// run ended.
 type State string
 
 // The values of [State].
@@ -28,12 +29,13 @@ const (
 	// Running means that a run has begun and is not done.
 	Running State = running.InProgressReason
 	// Completed means that Done said yes, or a person did for an at-most-once run,
-	// and the marker was cleared in this pass.
+	// and the marker was cleared in this reconcile.
 	Completed State = "Completed"
-	// Expired means that the lifetime ran out, and the marker was cleared in this pass.
+	// Expired means that the lifetime ran out, and the marker was cleared in this
+	// reconcile.
 	Expired State = "Expired"
-	// Overdue means that the lifetime ran out on an operation that holds, or on
-	// one whose Done fails.
+	// Overdue means that the lifetime ran out, but the marker stays because
+	// [Options.Hold] is set or Done returns an error.
 	Overdue State = "Overdue"
 	// Inherited means that another object began the run, and it was not adopted.
 	Inherited State = "Inherited"
@@ -46,18 +48,19 @@ const (
 	Unconfirmed State = "Unconfirmed"
 )
 
-// Outcome is the result of one pass over an operation.
+// Outcome is the result of one call of [Operation.Run].
 type Outcome[P any] struct {
 	State State
 	// Marker is zero when State is Idle or Unreadable.
 	Marker Marker[P]
-	// RequeueAfter is when the operation needs its next pass, or zero. The guard
-	// and [Operation.Wrap] see to it; otherwise return it from Reconcile.
+	// RequeueAfter is when the operation needs the next reconcile, or zero. The
+	// guard and [Operation.Wrap] requeue for you. With neither, return it from
+	// Reconcile.
 	RequeueAfter time.Duration
 }
 
-// Operation is a declared operation. All that it needs to resume is on the
-// object. It is safe for concurrent use.
+// Operation is work that resumes after a crash. Make one with [New]. All that it
+// needs to resume is stored on the object. It is safe for concurrent use.
 type Operation[T client.Object, P any] struct {
 	api     writer.API
 	memory  *writer.Memory // used without a guard
@@ -83,12 +86,12 @@ func New[T client.Object, P any](c client.Client, options Options[T, P]) (*Opera
 
 var errNotSetUp = errors.New("reentrancy: the operation is not set up: make it with New, and check the error")
 
-// Run takes the operation one step: it begins a run if one is needed, and
-// resumes, completes or expires one that has begun. Call it in every pass, and
-// return its error. A pass with no marker and no work sends no request.
+// Run begins a run if one is needed, or resumes, completes or expires one that
+// has begun. Call it in every reconcile, and return its error. If there is no
+// marker and no work, it sends no request.
 //
-// When a run changes state, Run stores obj's pending status: through the guard
-// if there is one, and by itself otherwise.
+// When a run changes state, Run stores obj's status, including your edits so far.
+// It does that through the guard if there is one, and by itself otherwise.
 func (o *Operation[T, P]) Run(ctx context.Context, obj T) (Outcome[P], error) {
 	if o == nil || o.api.Client == nil {
 		return Outcome[P]{State: Idle}, errNotSetUp
@@ -117,10 +120,12 @@ func (o *Operation[T, P]) Run(ctx context.Context, obj T) (Outcome[P], error) {
 	return s.outcome, err
 }
 
-// Wrap returns a body that calls [Operation.Run] and then, unless that fails,
-// body. Wraps of several operations nest. Put it inside finalizer.Wrap, around
-// the body or the cleanup; on a deleting object it runs the operation only in a
-// cleanup, where it holds the finalizer until there is nothing left to do.
+// Wrap returns a reconcile function that calls [Operation.Run] and then, unless
+// that fails, body. You can nest the Wraps of several operations.
+//
+// Put it inside finalizer.Wrap, around your reconcile function or your cleanup.
+// On an object that is being deleted, it runs the operation only if it wraps the
+// cleanup. The finalizer then stays until the operation has nothing left to do.
 func (o *Operation[T, P]) Wrap(body func(context.Context, T) (reconcile.Result, error)) func(context.Context, T) (reconcile.Result, error) {
 	if o == nil || o.api.Client == nil {
 		return running.Refuse[T](errNotSetUp)

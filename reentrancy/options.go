@@ -22,57 +22,62 @@ type Options[T client.Object, P any] struct {
 	// operation on an object has its own.
 	Key string
 	// Condition is the type of the condition that shows the operation's [State].
-	// Each operation on an object has its own. It is True while there is a
-	// marker. Without one, states are only logged, and an unreadable marker is an
-	// error.
+	// Each operation on an object needs its own. It is True while there is a
+	// marker. Without a Condition, states are only logged, and an unreadable marker
+	// is an error.
 	Condition string
-	// Describe, if set, words a payload for the condition's message.
+	// Describe, if set, turns a payload into text for the condition's message.
 	Describe func(payload P) string
 
-	// Needed says whether to begin, and with what payload, of at most 4,096
-	// bytes as JSON. It is asked only about copies with no marker, sometimes more
-	// than once in a pass, so it must change nothing and give the same payload for
-	// the same object. It must not say yes from a stale cache to work that has
-	// just finished: go by what Record stored on obj, or read live.
+	// Needed says whether to begin a run, and returns its payload: what the run
+	// must remember, at most 4,096 bytes as JSON. It gets only copies of the object
+	// that have no marker, sometimes more than once in a reconcile. So it must
+	// change nothing, and return the same payload for the same object.
+	//
+	// A lagging cache can make work that has just finished look needed. So decide
+	// from what Record stored on obj, or from a live read.
 	Needed func(ctx context.Context, obj T) (payload P, needed bool, err error)
 	// Do is the side effect. It is called again, with the same marker, in every
-	// pass until Done says yes. An AlreadyExists error is an error: ignore it
-	// where it means that an earlier call got through. With AtMostOnce it is
-	// called only once, and any error means that the outcome is unknown.
+	// reconcile until Done says yes. AlreadyExists is an error like any other, so
+	// ignore it where it means that an earlier call succeeded. With AtMostOnce, Do
+	// is called only once, and any error means that the outcome is unknown.
 	Do func(ctx context.Context, obj T, marker Marker[P]) error
-	// Done is asked in every pass that finds a marker, and after each Do.
+	// Done says whether the work is done. It is called in every reconcile that
+	// finds a marker, and after each Do.
 	Done Probe[T, P]
 	// Record, if set, puts the result in obj's status when a run has completed
 	// or expired. The marker is cleared only once the server has kept that, so
 	// Record may be called again for the same ID.
 	Record func(ctx context.Context, obj T, outcome Outcome[P]) error
 
-	// Lifetime is the age at which an unfinished run expires, so that a new one
-	// can begin. Zero means never. A start that far in the future counts too, so
-	// choose far more than clocks can differ.
+	// Lifetime is the age at which an unfinished run expires, so that a new one can
+	// begin. Zero means never. A run that starts that far in the future expires
+	// too, so choose far more than clocks can differ.
 	Lifetime time.Duration
-	// Hold is for an operation that is unsafe to begin again. Past its Lifetime
-	// it is Overdue: Do is no longer called, and the marker stays until Done says
-	// yes or an administrator removes it.
+	// Hold is for an operation that is unsafe to begin again. After its Lifetime, a
+	// run does not expire but becomes [Overdue]: Do is no longer called, and the
+	// marker stays until Done says yes or an administrator removes it.
 	Hold bool
 	// AtMostOnce is for a side effect that is worse repeated than missed. Do is
-	// never called twice for one ID: only the pass that stored the marker calls
-	// it, and other passes only ask Done. If Do fails or Lifetime runs out, and
+	// never called twice for one ID: only the reconcile that stored the marker
+	// calls it, and others call only Done. If Do fails or Lifetime runs out, and
 	// Done does not say yes, the run is [Unconfirmed] and never expires.
 	//
-	// It needs a Condition and a Lifetime, and excludes Hold, Adopt and Codec. Do is
-	// not called for a stored marker if this is set now, or was when the run began.
+	// It needs a Condition and a Lifetime, and cannot be combined with Hold, Adopt
+	// or Codec. A stored run is not resumed if AtMostOnce is set now, or was set
+	// when the run began.
 	AtMostOnce bool
-	// PollInterval is the longest wait between passes while there is a marker.
+	// PollInterval is the longest wait between reconciles while there is a marker.
 	// The default is 30 seconds.
 	PollInterval time.Duration
 
-	// Adopt, if set, says whether to resume a marker that another object began,
-	// as after a restore from a backup. Otherwise Do is never called for one.
+	// Adopt, if set, says whether to resume a run that another object began, as
+	// after a restore from a backup. Without it, Do is never called for such a run.
 	Adopt func(ctx context.Context, obj T, marker Marker[P]) (bool, error)
-	// Codec keeps markers in an existing format.
+	// Codec, if set, stores markers in a format that your operator already uses.
 	Codec *Codec[P]
-	// APIReader reads past the cache. Without one, the status subresource is read.
+	// APIReader, if set, makes the operation's live reads. Without it, they go to
+	// the status subresource.
 	APIReader client.Reader
 	// Now is the clock, for tests. The default is time.Now.
 	Now func() time.Time

@@ -15,8 +15,8 @@ import (
 	"github.com/statusguard/statusguard/internal/optional"
 )
 
-// Probe looks for evidence that a run is done. A wrong no only repeats Do, and
-// a wrong yes loses the work, so when in doubt it says no. With
+// Probe looks for evidence that a run is done. When in doubt it should say no: a
+// wrong no only repeats Do, but a wrong yes loses the work. With
 // [Options.AtMostOnce], a wrong no leaves the run [Unconfirmed].
 type Probe[T client.Object, P any] func(ctx context.Context, obj T, marker Marker[P]) (done bool, err error)
 
@@ -28,7 +28,7 @@ type StampedOptions struct {
 }
 
 // ChildStamped returns a probe that says yes when an object of the list's kind
-// carries the run's [Marker.Stamp]. It uses no clock.
+// has the label that [Marker.Stamp] sets for the run. It uses no clock.
 //
 // The reader may be a cache if children are named with [Marker.Name].
 func ChildStamped[T client.Object, P any](reader client.Reader, list client.ObjectList, options ...StampedOptions) Probe[T, P] {
@@ -54,15 +54,18 @@ type CreatedAfterOptions struct {
 	List []client.ListOption
 }
 
-// ChildCreatedAfter returns a probe that says yes when the owner has a child
-// that was created no earlier than the run began. It is for children that
-// cannot be stamped; prefer [ChildStamped]. Give it a reader with no cache.
+// ChildCreatedAfter returns a probe that says yes when the owner has a child that
+// was created no earlier than the run began. It is for children that you cannot
+// label; otherwise prefer [ChildStamped]. Give it a reader with no cache.
 //
-// Creation times are whole seconds, and a tie counts as after, so an older child
-// from the same second is mistaken for the result. The start is the operator's
-// time and creation the server's: if the operator runs ahead by more than Skew,
-// the result is missed and Do repeats; if behind, older children count. A
-// restore gives every child a new creation time, so all of them count.
+// It compares the operator's clock with the server's, in whole seconds, and so
+// can be wrong:
+//
+//   - An older child from the same second counts.
+//   - If the operator's clock is ahead by more than Skew, the probe misses the
+//     child and Do is repeated.
+//   - If the operator's clock is behind, older children count.
+//   - A restore gives every child a new creation time, so all of them count.
 func ChildCreatedAfter[T client.Object, P any](reader client.Reader, list client.ObjectList, options ...CreatedAfterOptions) Probe[T, P] {
 	settings := optional.Merge(options)
 	settings.List = slices.Clone(settings.List)
