@@ -10,10 +10,10 @@ import (
 	"github.com/statusguard/statusguard/status"
 )
 
-// Delete removes the copy, which no garbage collector would. It is a cleanup
-// for finalizer.Wrap: it returns [status.Waiting] until the copy is gone, and
-// while downstream is out of reach. An object that is not stamped with the
-// origin's UID is left alone.
+// Delete removes the copy, since no garbage collector works across clusters. Pass
+// it to finalizer.Wrap as the cleanup. It returns [status.Waiting] until the copy
+// is gone, and while downstream is unreachable. It leaves an object alone unless
+// its origin annotation has the origin's UID.
 func (l Link[O, D]) Delete(ctx context.Context, origin O) (reconcile.Result, error) {
 	target, err := l.target(origin)
 	if err != nil {

@@ -1,9 +1,12 @@
 // Package relay sends a copy of an object to another cluster, and brings the
-// copy's status back only when it speaks of the right object and generation.
+// copy's status back only when it is about the object's current spec.
 //
-// The object that a user edits is the origin. Its copy lives downstream, where
-// the origin's generation, UID and owner references mean nothing. A [Link] joins
-// the two, and its methods are bodies for a guard and a finalizer:
+// The object that a user edits is the origin, and the copy's cluster is
+// downstream. The origin's generation, UID and owner references mean nothing
+// there, so a status that is simply copied back could say Ready for an old spec.
+//
+// A [Link] says what goes down and what comes back. Use [Link.Sync] as your
+// reconcile function, and [Link.Delete] as your finalizer's cleanup:
 //
 //	link := relay.Link[*v1.Workload, *v1.Workload]{
 //		Client:     edge.GetClient(),
@@ -19,11 +22,13 @@
 //
 // # When status counts
 //
-// The copy is stamped with the origin's UID and generation, in the same write
-// as its spec. Its status counts only if the stamp matches the origin and
-// downstream has observed the copy's own current generation. Otherwise, and
-// when the copy is missing or its cluster does not answer, the relayed
-// conditions are Unknown and their reason says why.
+// In the same write as the spec, the relay gives the copy an origin annotation
+// with the origin's UID and generation. The copy's status counts only if that
+// annotation matches the origin, and the controller downstream has observed the
+// copy's own current generation. Otherwise the relay sets the relayed conditions
+// to Unknown, with a reason that says why. It does the same when the copy is
+// missing or its cluster does not answer.
 //
-// Hops chain: a copy can be the origin of another Link.
+// A copy can be the origin of another Link, so status can travel through several
+// clusters.
 package relay

@@ -22,7 +22,7 @@ func ExampleLink_Sync() {
 		},
 	}
 
-	// In an operator, link.Sync is the body of a guard, which stores the result.
+	// In an operator, a guard wraps link.Sync and stores the result.
 	origin := newWorkload()
 	if _, err := link.Sync(context.Background(), origin); err != nil {
 		fmt.Println(err)

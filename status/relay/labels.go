@@ -6,12 +6,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// RewriteUIDLabels gives each label of obj that holds the UID of from the UID
-// of to, its counterpart in obj's cluster. If to has no UID yet, those labels
-// are removed. The edit is in memory, and never to a map that obj shares.
+// RewriteUIDLabels finds each label of obj whose value is the UID of from, and
+// sets it to the UID of to, which is from's counterpart in obj's cluster. If to
+// has no UID yet, it removes those labels. It edits obj in memory, and never
+// changes a map that obj shares with another object.
 //
-// [Link.Sync] does this for the copy itself. Call it for other objects that
-// cross clusters, such as a child of the copy that is shown beside the origin.
+// [Link.Sync] does this for the copy itself. Call it for other objects that cross
+// clusters, such as a child of the copy that is shown beside the origin.
 func RewriteUIDLabels(obj, from, to metav1.Object) {
 	if from.GetUID() == "" {
 		return

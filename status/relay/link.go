@@ -23,29 +23,30 @@ const (
 )
 
 // Link joins origins of type O to their copies of type D in one downstream
-// cluster. It holds no state, so a body that picks a cluster for each object
-// can build one in every pass.
+// cluster. It has no state, so a reconcile function that picks a cluster for each
+// object can build a new Link every time.
 //
 // Its methods edit the origin's status in memory, for a guard to store.
 type Link[O, D client.Object] struct {
 	// Client talks to the downstream cluster. Copies are read as unstructured
 	// objects, which a cluster's client does not cache unless told to.
 	Client client.Client
-	// APIReader, if set, reads copies in place of Client. It must be the downstream
-	// cluster's, as in edge.GetAPIReader(), and not the manager's. Set it if Client
-	// does cache them: a cache goes on answering after its cluster has gone.
+	// APIReader, if set, reads copies in place of Client. Set it if Client caches
+	// unstructured objects, because a cache goes on answering after its cluster has
+	// gone. It must be the downstream cluster's, as in edge.GetAPIReader(), and not
+	// the manager's.
 	APIReader client.Reader
 
-	// Conditions maps each relayed condition of the origin to the condition of
-	// the copy that it follows. The origin's other conditions are left alone.
-	// Declare the keys as members of the guard's set. The summary cannot be a
-	// key, since the guard computes it from the members.
+	// Conditions maps each relayed condition of the origin to the condition of the
+	// copy that it follows. The origin's other conditions are left alone. Declare
+	// the keys as inputs in the guard's condition set. The summary condition cannot
+	// be a key, since the guard computes it from the inputs.
 	Conditions map[string]string
 
 	// Spec sets what the copy takes from the origin: its spec, and any labels or
-	// annotations. Set annotations one by one, since downstream has its own. It
+	// annotations. Set annotations one by one, since the copy has its own. Spec
 	// gets the copy as stored, or a new one, and may be called several times in a
-	// pass. Only [Link.Sync] needs it.
+	// reconcile. Only [Link.Sync] needs it.
 	Spec func(origin O, downstream D) error
 
 	// Status, if set, copies status fields to the origin. It is called only when
@@ -58,10 +59,11 @@ type Link[O, D client.Object] struct {
 	// its kind if D is unstructured. The default is the origin's own.
 	Target func(origin O) D
 
-	// Interval is how often downstream is asked again, which is how an outage
-	// and its end are noticed. The default is 30 seconds.
+	// Interval is how often the copy is read again, so that the relay notices when
+	// an outage begins or ends. The default is 30 seconds.
 	Interval time.Duration
-	// Timeout bounds a pass's requests to downstream. The default is 10 seconds.
+	// Timeout limits the requests that one reconcile sends downstream. The default
+	// is 10 seconds.
 	Timeout time.Duration
 }
 

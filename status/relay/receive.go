@@ -26,20 +26,22 @@ const (
 	// ReasonPending is for a generation that has not reached downstream, or that
 	// downstream has not reported on.
 	ReasonPending = "DownstreamPending"
-	// ReasonForeign is for an object that is not stamped with the origin's UID.
+	// ReasonForeign is for an object that has the copy's name, but no origin
+	// annotation with the origin's UID.
 	ReasonForeign = "DownstreamForeign"
 	// ReasonFailed is for any other error, such as missing RBAC or a spec that
-	// downstream refuses. The pass fails with the cause.
+	// downstream refuses. The reconcile fails with the cause.
 	ReasonFailed = "RelayFailed"
 )
 
-// Receive reads the copy and relays its status, without writing downstream. It
-// is for a copy that something else sends, with [Stamp].
+// Receive reads the copy and relays its status, without writing downstream. Use
+// it if you send the copy yourself, after calling [Stamp] on it.
 //
-// A copy that is missing, behind or out of reach is no error: the relayed
-// conditions become Unknown. The result asks for another pass after Interval.
-// If the copy is Stalled for this generation, Receive returns a terminal error
-// with its reason and message, so that the origin reads as failed too.
+// It is not an error if the copy is missing, out of date or unreachable: the
+// relayed conditions become Unknown. The result requeues the origin after
+// Interval. If the copy is Stalled for this generation, Receive returns a
+// terminal error with the copy's reason and message, so that the origin reads as
+// failed too.
 func (l Link[O, D]) Receive(ctx context.Context, origin O) (reconcile.Result, error) {
 	target, err := l.target(origin)
 	if err != nil {

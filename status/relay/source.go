@@ -14,19 +14,19 @@ import (
 	"github.com/statusguard/statusguard/internal/fields"
 )
 
-// Source wakes an origin whenever its copy, of the given kind, changes in the
+// Source enqueues an origin whenever its copy, of the given kind, changes in the
 // downstream cache. Pass it to the builder's WatchesRawSource.
 //
-// The controller does not wait for it to sync. An operator that starts while
-// downstream is away must still run, to say so on its origins.
+// The controller does not wait for it to sync. So an operator that starts while
+// downstream is unreachable still runs, and reports that on its origins.
 func Source(downstream cache.Cache, kind client.Object) source.Source {
 	return TypedSource(downstream, kind, func(_ client.Object, origin Origin) reconcile.Request {
 		return reconcile.Request{NamespacedName: origin.key()}
 	})
 }
 
-// TypedSource is [Source] for a controller with its own request type, such as
-// one that names a cluster. The function gets the copy and its stamp.
+// TypedSource is [Source] for a controller with its own request type, such as one
+// that names a cluster. The request function gets the copy and its [Origin].
 func TypedSource[R comparable](downstream cache.Cache, kind client.Object, request func(client.Object, Origin) R) source.TypedSource[R] {
 	wake := handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []R {
 		if origin, ok := OriginOf(obj); ok {

@@ -8,7 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// OriginAnnotation is the key of the stamp. Its value is an [Origin] as JSON.
+// OriginAnnotation is the key of the annotation that says what a copy was made
+// from. Its value is an [Origin] as JSON.
 const OriginAnnotation = "statusguard.github.io/origin"
 
 // Origin identifies the object, one hop upstream, that a copy was made from.
@@ -28,9 +29,10 @@ func (o Origin) key() types.NamespacedName {
 	return types.NamespacedName{Namespace: o.Namespace, Name: o.Name}
 }
 
-// Stamp marks downstream, in memory, as a copy of origin's current generation.
-// [Link.Sync] calls it. If you send the copy yourself, store the stamp in the
-// same write as the spec, and use [Link.Receive].
+// Stamp sets the origin annotation on downstream, in memory, to say that it is a
+// copy of origin's current generation. [Link.Sync] calls it. If you send the copy
+// yourself, store the annotation in the same write as the spec, and use
+// [Link.Receive].
 func Stamp(origin, downstream metav1.Object) {
 	value, _ := json.Marshal(identify(origin)) // strings and a number always encode
 	// A new map, since the copy may share the origin's.
@@ -40,8 +42,8 @@ func Stamp(origin, downstream metav1.Object) {
 	downstream.SetAnnotations(annotations)
 }
 
-// OriginOf reads a copy's stamp. It reports false if there is none or it is
-// unreadable.
+// OriginOf reads a copy's origin annotation. It reports false if there is none or
+// it is unreadable.
 func OriginOf(downstream metav1.Object) (Origin, bool) {
 	var origin Origin
 	if err := json.Unmarshal([]byte(downstream.GetAnnotations()[OriginAnnotation]), &origin); err != nil || origin.Name == "" {

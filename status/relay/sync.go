@@ -19,12 +19,14 @@ import (
 
 // Sync creates or updates the copy, then relays its status as [Link.Receive]
 // does. It writes downstream only if the copy differs, and not at all while the
-// origin or the copy is being deleted.
+// origin or the copy is being deleted. It fails if downstream does not keep the
+// spec or the origin annotation.
 //
-// Labels that hold the origin's UID get the copy's, and owner references from
-// the origin's cluster are dropped. A copy left by an earlier origin of the same
-// name is taken over. Any other object in the copy's place is left alone, and
-// the pass fails. So it does if downstream does not keep the spec or the stamp.
+// In the copy's labels, Sync replaces the origin's UID with the copy's. It drops
+// owner references to the origin and its owners.
+//
+// Sync takes over a copy that was left by an earlier origin of the same name. If
+// any other object has the copy's name, Sync leaves it alone and fails.
 func (l Link[O, D]) Sync(ctx context.Context, origin O) (reconcile.Result, error) {
 	target, err := l.target(origin)
 	if err != nil {
