@@ -86,7 +86,7 @@ func (s Set) Validate() error {
 			return err
 		}
 		if slices.ContainsFunc(members[:i], func(m Member) bool { return m.Type == member.Type }) {
-			return fmt.Errorf("the condition %q is declared twice: name it once, as the summary or as a member", member.Type)
+			return fmt.Errorf("the condition %q is declared twice: name it once, as the summary condition or as an input", member.Type)
 		}
 		if !slices.Contains([]Member{Positive(member.Type), Negative(member.Type), Informational(member.Type)}, member) {
 			return fmt.Errorf("the condition %q cannot be healthy when %q: declare it with Positive, Negative or Informational", member.Type, member.Healthy)

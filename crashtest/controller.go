@@ -77,11 +77,11 @@ func (c Controller) resolve(where string, kindOf func(string, client.Object) (sc
 	watches := c.Watches
 	switch {
 	case c.New == nil:
-		return resolved, fmt.Errorf("%s has no New", where)
+		return resolved, fmt.Errorf("%s has no New: set it to a function that builds the reconciler", where)
 	case c.For != nil:
 		watches = append([]Watch{Handled(c.For, &handler.EnqueueRequestForObject{}, c.Predicates...)}, watches...)
 	case len(watches) == 0:
-		return resolved, fmt.Errorf("%s has neither For nor Watches, so nothing would wake it", where)
+		return resolved, fmt.Errorf("%s has neither For nor Watches, so it would never reconcile", where)
 	case len(c.Predicates) > 0 || slices.ContainsFunc(watches, func(w Watch) bool { return w.owned }):
 		return resolved, fmt.Errorf("%s needs For, to which Predicates and Owns refer", where)
 	}

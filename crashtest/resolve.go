@@ -62,7 +62,7 @@ func (s Scenario) resolve(ctx context.Context) (search.Options, error) {
 
 func (r *resolver) controllers() error {
 	if len(r.Controllers) == 0 && r.Setup == nil {
-		return errors.New("the scenario has no Controllers and no Setup")
+		return errors.New("the scenario has no Controllers and no Setup: set Setup to your SetupWithManager")
 	}
 	for i, given := range slices.Concat(r.Controllers, r.StandIns) {
 		where, standIn := fmt.Sprintf("Controllers[%d]", i), i >= len(r.Controllers)

@@ -84,7 +84,7 @@ func (s *step[T, P]) propose(ctx context.Context) (*proposal[P], error) {
 	// Do gets the marker as a resumed pass would read it, so the two cannot differ.
 	marker, err := s.format.parse(value, s.obj.GetUID())
 	if err != nil {
-		return nil, fmt.Errorf("the marker would be unreadable once stored: %w", err)
+		return nil, fmt.Errorf("the marker would be unreadable once stored, so check that the codec or the payload decodes what it encodes: %w", err)
 	}
 	return &proposal[P]{payload, value, marker}, nil
 }

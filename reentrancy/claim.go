@@ -43,7 +43,7 @@ func (b *beginning[T, P]) recheck(ctx context.Context) error {
 	if needed {
 		return nil
 	}
-	return errors.Join(cmp.Or(err, writer.Conflict(b.obj, "the work was no longer needed once its key was claimed")), b.dropClaim(ctx))
+	return errors.Join(cmp.Or(err, writer.Conflict(b.obj, "the work was no longer needed when its marker was about to be stored")), b.dropClaim(ctx))
 }
 
 // replaceClaim is the plan that stores the marker in place of the claim.

@@ -101,7 +101,7 @@ func (s *step[T, P]) wording(state State) string {
 	case Expired:
 		return run + late
 	case Overdue:
-		return run + late + " and holds; " + s.removal()
+		return run + late + " and blocks new runs; " + s.removal()
 	case Inherited:
 		return run + "belongs to another object and will not resume; " + s.removal()
 	default:

@@ -150,7 +150,7 @@ func (f format[P]) parseVersioned(value string, version int) (Marker[P], error) 
 	switch {
 	case version == resumableVersion:
 	case version != atMostOnceVersion:
-		return Marker[P]{}, fmt.Errorf("it has format version %d, and this operator reads only versions 1 and 2", version)
+		return Marker[P]{}, fmt.Errorf("it has format version %d, and this operator reads only versions 1 and 2: a newer release wrote it, so upgrade the operator rather than remove it", version)
 	case !isAtMostOnce(value):
 		return Marker[P]{}, errors.New(`it has format version 2, but no "atMostOnce"`)
 	default:

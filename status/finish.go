@@ -100,7 +100,7 @@ func (p *pass) storeSmallest(ctx context.Context, o outcome) error {
 	p.outcome = o
 	if err := p.session.ReplaceCondition(ctx, p, p.replacements(decide.Smallest(p.input(o.Outcome)))); err != nil {
 		// Only its text: the pass's own error says how the pass ended.
-		return errors.New("the smallest write failed too: " + err.Error())
+		return errors.New("the smallest write failed too, so the object may still read as ready: " + err.Error())
 	}
 	return nil
 }

@@ -132,7 +132,7 @@ func (g *Guard[T]) Wrap(body func(context.Context, T) (reconcile.Result, error))
 	})
 }
 
-var errNoReturn = errors.New("the body ended its goroutine without returning")
+var errNoReturn = errors.New("the body ended its goroutine without returning, as t.Fatal does: return an error instead")
 
 // Run runs body on obj, writes the status however that ends, and returns what
 // Reconcile should.

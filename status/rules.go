@@ -81,7 +81,7 @@ func checkFailure(r *decide.Rules) error {
 func checkAlwaysPresent(r *decide.Rules) error {
 	for _, name := range r.AlwaysPresent {
 		if !mayBeAbsent(r, name) {
-			return fmt.Errorf("%q in Options.AlwaysPresent is no negative or informational member: declare it with conditions.Negative, or leave it out, since the summary and positive inputs are always present", name)
+			return fmt.Errorf("%q in Options.AlwaysPresent is not a negative or informational condition of the set: declare it with conditions.Negative, or leave it out, since the summary and positive inputs are always present", name)
 		}
 	}
 	return nil
@@ -91,7 +91,7 @@ func checkUnstamped(r *decide.Rules) error {
 	for _, name := range r.Unstamped {
 		switch {
 		case r.Member(name) == nil:
-			return fmt.Errorf("%q in Options.WrittenByOthers is no member of the set: add conditions.Positive(%q)", name, name)
+			return fmt.Errorf("%q in Options.WrittenByOthers is not in the condition set: add conditions.Positive(%q)", name, name)
 		case name == r.Failure || slices.Contains(r.AlwaysPresent, name):
 			return fmt.Errorf("another party writes %q, by Options.WrittenByOthers: take it out of Options.FailureCondition and Options.AlwaysPresent", name)
 		case r.Summary == "":
@@ -127,7 +127,7 @@ func checkType(r *decide.Rules, layout *fields.Layout) error {
 	case r.Unstamped != nil && !layout.HasStamps() && (!keepsObserved || r.Observed == decide.SetByBody):
 		return errors.New("nothing can record when Options.WrittenByOthers were last reset: add observedGeneration to the condition type, or let a primary guard keep status.observedGeneration")
 	case !layout.HasReasons() && (r.Failure != "" || r.AlwaysPresent != nil):
-		return errors.New("the guard knows its own values of Options.FailureCondition and Options.AlwaysPresent by their reason: add a reason to the condition type, or leave them out")
+		return errors.New("the guard recognizes its own values of Options.FailureCondition and Options.AlwaysPresent by their reason: add a reason to the condition type, or leave them out")
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ type TestingT interface {
 var (
 	errNoType        = errors.New(`conditionstest: the expectation names no condition: build it with, say, conditionstest.True("Ready")`)
 	errNoExpectation = errors.New(`conditionstest: nothing is expected: pass, say, conditionstest.True("Ready")`)
-	errNilObject     = errors.New("conditionstest: the object is nil")
+	errNilObject     = errors.New("conditionstest: the object is nil: pass a pointer to the object")
 )
 
 // Assert fails the test, and lets it continue, unless obj meets every

@@ -39,7 +39,7 @@ func wait(ctx context.Context, reader client.Reader, obj client.Object, expectat
 	case err != nil:
 		return err
 	case fields.IsNil(reader):
-		return errors.New("conditionstest: the client is nil")
+		return errors.New("conditionstest: the client is nil: pass the test's client")
 	case obj.GetName() == "":
 		return fmt.Errorf("conditionstest: the %s has no name: set one, or create it first", fields.Kind(obj))
 	}
@@ -85,7 +85,7 @@ func read(ctx context.Context, reader client.Reader, obj client.Object) (client.
 func judge(known, got client.Object, expectations []Expectation) string {
 	switch {
 	case known.GetUID() != "" && got.GetUID() != known.GetUID():
-		return fmt.Sprintf("want the object with UID %s, but found a namesake with UID %s\n%s", known.GetUID(), got.GetUID(), table(got))
+		return fmt.Sprintf("want the object with UID %s, but it was deleted and created again, with UID %s\n%s", known.GetUID(), got.GetUID(), table(got))
 	case got.GetGeneration() < known.GetGeneration():
 		return fmt.Sprintf("want generation %d or later, but read an older copy\n%s", known.GetGeneration(), table(got))
 	}

@@ -60,7 +60,7 @@ func (c checker) check(stdin io.Reader, paths []string) Report {
 		name, found := c.checkPath(stdin, path)
 		r.add(found)
 		if found.CRDs == 0 && len(found.Errors) == 0 {
-			empty = append(empty, Message{Location: Location{File: name}, Text: "holds no CustomResourceDefinition"})
+			empty = append(empty, Message{Location: Location{File: name}, Text: "holds no CustomResourceDefinition: name the generated CRDs, or give helm template --include-crds"})
 		}
 	}
 	// A shell pattern such as *.yaml matches other manifests too, so only a run with no CRD at all fails.

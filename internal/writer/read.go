@@ -124,7 +124,7 @@ func Check(obj client.Object) error {
 		return errors.New("the object is nil: pass the one that you read from the client")
 	}
 	if obj.GetResourceVersion() == "" {
-		return fmt.Errorf("%s has no resourceVersion to lock a write with: read it from the client first", fields.Describe(obj))
+		return fmt.Errorf("%s has no resourceVersion: read it from the client first", fields.Describe(obj))
 	}
 	return nil
 }

@@ -4,7 +4,7 @@
 //
 // Each run is a subtest named for its seed, which fixes every choice:
 //
-//	go test ./test/model                      # seeds 1 to 30
+//	go test ./test/model                      # seeds 1 to 40
 //	go test ./test/model -seed 7 -runs 1 -v   # one run, step by step
 //	go test ./test/model -seed 0 -runs 2000 -timeout 2h   # from a random seed
 package model

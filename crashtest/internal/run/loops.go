@@ -67,7 +67,7 @@ func (r *run) noteIdleControllers() {
 	defer r.loops.mu.Unlock()
 	for _, name := range names {
 		if !r.loops.ran[name] {
-			r.verdict.notef("the controller %s never ran", name)
+			r.verdict.notef("the controller %s never ran: add an object that it watches to Scenario.Objects", name)
 		}
 	}
 }
