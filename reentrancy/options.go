@@ -132,7 +132,7 @@ func (o *Options[T, P]) validateAtMostOnce() error {
 	case o.Codec != nil:
 		return errors.New("a codec's format cannot say that a run is at most once, so older code would resume it: remove Options.Codec, and use a new Options.Key if objects hold the old format")
 	case o.Hold:
-		return errors.New("an at-most-once run never expires, so Options.Hold has no effect: remove it")
+		return errors.New("an at-most-once run never expires, so it cannot be overdue: remove Options.Hold")
 	case o.Adopt != nil:
 		return errors.New("an at-most-once run is never resumed, so there is nothing to adopt: remove Options.Adopt")
 	case o.Condition == "":
