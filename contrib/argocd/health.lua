@@ -1,7 +1,7 @@
 -- Argo CD health check for a kind whose status is kept by statusguard.
 -- It needs no standard library, so leave useOpenLibs off.
 
--- The name of the set's summary condition, or nil if the set has none.
+-- The name of the summary condition, or nil if the condition set has none.
 local summaryType = "Ready"
 
 local metadata = obj.metadata or {}
@@ -21,11 +21,11 @@ local function fresh(conditionType)
   if condition == nil then
     return nil
   end
-  local stamp = condition.observedGeneration
-  if stamp == nil or stamp == 0 then
-    stamp = status.observedGeneration
+  local observed = condition.observedGeneration
+  if observed == nil or observed == 0 then
+    observed = status.observedGeneration
   end
-  if stamp == nil or stamp == 0 or stamp == generation then
+  if observed == nil or observed == 0 or observed == generation then
     return condition
   end
   return nil
@@ -69,7 +69,7 @@ if isTrue(fresh("Reconciling")) then
   return health("Progressing", byType["Reconciling"])
 end
 
--- Without a summary, only the top-level generation shows that a pass finished.
+-- With no summary condition, only status.observedGeneration shows that a reconcile finished.
 local behind = status.observedGeneration ~= generation
   and (status.observedGeneration ~= nil or summaryType == nil)
 if behind or isTrue(byType["Reconciling"]) or isTrue(byType["Stalled"]) then

@@ -23,12 +23,14 @@ import (
 type shape struct {
 	summary      string
 	noDefault    bool // the CRD has no default on status
+	baseline     bool // the default has the baseline's conditions
 	noGeneration bool // status has no observedGeneration
 }
 
 // view is what the readers should make of one moment.
 type view struct {
 	kstatus kstatus.Status
+	exprs   kstatus.Status // the healthCheckExprs in the docs
 	argo    string
 	says    string // part of Argo CD's message
 	ready   bool   // kubectl wait --for=condition=SUMMARY succeeds
@@ -38,16 +40,20 @@ type view struct {
 
 func TestReadersFollowAnObjectThroughItsLife(t *testing.T) {
 	t.Run("with a status default", func(t *testing.T) { live(t, &v1.Widget{}, shape{summary: "Ready"}) })
+	t.Run("with the baseline as the default", func(t *testing.T) {
+		live(t, &v1.Pointer{}, shape{summary: "Ready", baseline: true})
+	})
 	t.Run("with no default and another summary", func(t *testing.T) {
 		live(t, &v1.Plain{}, shape{summary: "Available", noDefault: true})
 	})
-	t.Run("with no top-level generation", func(t *testing.T) {
+	t.Run("with no status.observedGeneration", func(t *testing.T) {
 		live(t, &v1.Bare{}, shape{summary: "Ready", noDefault: true, noGeneration: true})
 	})
 }
 
 func live[T client.Object](t *testing.T, obj T, s shape) {
 	create(t, obj)
+	check := documentedHealthCheck(t, obj, s.summary)
 	see := func(moment string, want view) {
 		t.Helper()
 		u := stored(t, obj)
@@ -59,6 +65,9 @@ func live[T client.Object](t *testing.T, obj T, s shape) {
 		must(t, err)
 		if result.Status != want.kstatus {
 			fail("kstatus", result.Status, want.kstatus)
+		}
+		if got, err := fluxHealth(t, check, u); got != want.exprs {
+			fail("Flux with expressions", fmt.Sprintf("%s (error: %v)", got, err), want.exprs)
 		}
 		if code, message := argoHealth(t, u.Object, fmt.Sprintf("%q", s.summary)); code != want.argo || !strings.Contains(message, want.says) {
 			fail("Argo CD", code+": "+message, want.argo+": "+want.says)
@@ -90,7 +99,7 @@ func live[T client.Object](t *testing.T, obj T, s shape) {
 		return nil
 	}
 	inProgress := func(says string, flux ...string) view {
-		return view{kstatus: kstatus.InProgressStatus, argo: "Progressing", says: says, flux: flux}
+		return view{kstatus: kstatus.InProgressStatus, exprs: kstatus.InProgressStatus, argo: "Progressing", says: says, flux: flux}
 	}
 	midPass := func(v view) view { v.midPass = true; return v }
 	// blind marks a moment that kstatus misreads on some shapes.
@@ -100,12 +109,21 @@ func live[T client.Object](t *testing.T, obj T, s shape) {
 		}
 		return v
 	}
-	healthy := view{kstatus: kstatus.CurrentStatus, argo: "Healthy", ready: true}
+	healthy := view{kstatus: kstatus.CurrentStatus, exprs: kstatus.CurrentStatus, argo: "Healthy", ready: true}
 	ctx, broken := t.Context(), errors.New("the disk is full")
 
-	see("created", blind(s.noDefault, kstatus.CurrentStatus, inProgress("Waiting for the controller", "FAIL0002")))
+	created := inProgress("Waiting for the controller", "FAIL0002")
+	if s.noDefault {
+		// No expression can ask whether status exists, so they end in an error.
+		created.kstatus, created.exprs = kstatus.CurrentStatus, kstatus.UnknownStatus
+	}
+	see("created", created)
 	run(ctx, nil, func(context.Context, T) error {
-		see("baseline", midPass(inProgress("has not reported")))
+		if s.baseline {
+			see("baseline", created) // the guard had nothing to write
+		} else {
+			see("baseline", midPass(inProgress("has not reported")))
+		}
 		return status.Waiting("Booting", "the machine is booting", 0)
 	})
 	see("waiting", inProgress("booting"))
@@ -140,9 +158,9 @@ func live[T client.Object](t *testing.T, obj T, s shape) {
 	}()
 	see("panicked", inProgress("boom"))
 	run(ctx, broken, returning(reconcile.TerminalError(broken)))
-	see("stalled", view{kstatus: kstatus.FailedStatus, argo: "Degraded", says: "disk is full"})
+	see("stalled", view{kstatus: kstatus.FailedStatus, exprs: kstatus.FailedStatus, argo: "Degraded", says: "disk is full"})
 	run(ctx, nil, returning(status.Paused("on hold")))
-	see("paused while stalled", view{kstatus: kstatus.FailedStatus, argo: "Degraded", says: "disk is full"})
+	see("paused while stalled", view{kstatus: kstatus.FailedStatus, exprs: kstatus.FailedStatus, argo: "Degraded", says: "disk is full"})
 	editSpec(t, obj)
 	see("edited after stalling", blind(s.noGeneration, kstatus.FailedStatus, inProgress("generation 3")))
 	run(ctx, nil, returning(nil))
@@ -161,17 +179,19 @@ func live[T client.Object](t *testing.T, obj T, s shape) {
 	see("ready again", healthy)
 
 	run(ctx, nil, returning(status.Paused("on hold")))
-	see("paused", view{kstatus: kstatus.CurrentStatus, argo: "Suspended", says: "on hold", ready: true})
+	see("paused", view{kstatus: kstatus.CurrentStatus, exprs: kstatus.CurrentStatus, argo: "Suspended", says: "on hold", ready: true})
 	editSpec(t, obj)
 	run(ctx, nil, returning(status.Paused("on hold")))
-	see("edited while paused", view{kstatus: kstatus.InProgressStatus, argo: "Suspended", says: "on hold", flux: []string{"FAIL0003"}})
+	see("edited while paused", view{kstatus: kstatus.InProgressStatus, exprs: kstatus.InProgressStatus, argo: "Suspended", says: "on hold", flux: []string{"FAIL0003"}})
 	run(ctx, nil, provision)
 	see("resumed", healthy)
 
 	must(t, api.Delete(ctx, obj))
-	see("deleted", view{kstatus: kstatus.TerminatingStatus, argo: "Progressing", says: "deletion", midPass: true})
+	see("deleted", view{kstatus: kstatus.TerminatingStatus, exprs: kstatus.InProgressStatus, argo: "Progressing", says: "deletion", midPass: true})
 	run(ctx, broken, returning(broken))
-	see("cleanup failed", view{kstatus: kstatus.TerminatingStatus, argo: "Progressing", says: "example.com/read: the disk is full"})
+	see("cleanup failed", view{kstatus: kstatus.TerminatingStatus, exprs: kstatus.InProgressStatus, argo: "Progressing", says: "example.com/read: the disk is full"})
+	run(ctx, broken, returning(reconcile.TerminalError(broken)))
+	see("cleanup stalled", view{kstatus: kstatus.TerminatingStatus, exprs: kstatus.InProgressStatus, argo: "Progressing", says: "the disk is full"})
 	last := stored(t, obj)
 	run(ctx, nil, returning(nil))
 	if err := api.Get(ctx, client.ObjectKeyFromObject(obj), obj); !apierrors.IsNotFound(err) {

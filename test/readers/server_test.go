@@ -2,13 +2,18 @@
 package readers_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
+	"slices"
 	"testing"
 	"time"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/statusguard/statusguard/internal/crdcheck"
 	"github.com/statusguard/statusguard/status"
 	v1 "github.com/statusguard/statusguard/test/api/v1"
 	"github.com/statusguard/statusguard/test/cluster"
@@ -40,8 +46,12 @@ func serve(m *testing.M) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, server.Stop()) }()
-	scheme := v1.NewScheme()
-	if err := errors.Join(clusterv1.AddToScheme(scheme), server.InstallCRDs(ctx, v1.CRDs()...)); err != nil {
+	scheme, crds := v1.NewScheme(), v1.CRDs()
+	pointers := slices.IndexFunc(crds, func(crd *apiextensionsv1.CustomResourceDefinition) bool { return crd.Spec.Names.Kind == "Pointer" })
+	if err := setBaseline(crds[pointers], "Ready", "Provisioned"); err != nil {
+		return err
+	}
+	if err := errors.Join(clusterv1.AddToScheme(scheme), server.InstallCRDs(ctx, crds...)); err != nil {
 		return err
 	}
 	if api, err = client.New(server.Config, client.Options{Scheme: scheme}); err != nil {
@@ -51,11 +61,41 @@ func serve(m *testing.M) (err error) {
 	return nil
 }
 
+// setBaseline gives status the default that crdcheck --baseline prints.
+func setBaseline(crd *apiextensionsv1.CustomResourceDefinition, conditionTypes ...string) error {
+	manifest, err := json.Marshal(crd)
+	if err != nil {
+		return err
+	}
+	report, err := crdcheck.CheckWithBaseline(conditionTypes, bytes.NewReader(manifest), "-")
+	if err != nil || len(report.Baselines) != 1 {
+		return errors.Join(err, fmt.Errorf("want one baseline for %s, got %+v", crd.Name, report))
+	}
+	properties := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties
+	schema := properties["status"]
+	schema.Default = &apiextensionsv1.JSON{}
+	schema.Default.Raw, err = json.Marshal(report.Baselines[0].Default)
+	properties["status"] = schema
+	return err
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// documented returns the one code block in docs/readers.md that is in this language and contains fragment.
+func documented(t *testing.T, language, fragment string) string {
+	t.Helper()
+	page, err := os.ReadFile("../../docs/readers.md")
+	must(t, err)
+	blocks := regexp.MustCompile("```"+language+"\n([^`]*"+regexp.QuoteMeta(fragment)+"[^`]*)```").FindAllSubmatch(page, -1)
+	if len(blocks) != 1 {
+		t.Fatalf("docs/readers.md has %d %s blocks with %q, want 1", len(blocks), language, fragment)
+	}
+	return string(blocks[0][1])
 }
 
 func create[T client.Object](t *testing.T, obj T) T {
