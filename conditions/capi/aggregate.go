@@ -18,18 +18,18 @@ import (
 type AggregateOptions struct {
 	Reasons Reasons
 	// Negative is for a condition that is healthy when False, such as
-	// Deleting. The verdict is then True if any object's condition is True.
+	// Deleting. The result is then True if any object's condition is True.
 	Negative bool
 	// Expected is how many objects there should be, such as spec.replicas. Each
-	// missing one counts as Unknown. Nil means one, so that an empty list,
-	// which is what a lagging cache returns, is Unknown.
+	// missing one counts as Unknown. Nil means one, so that an empty list
+	// from a lagging cache gives Unknown.
 	Expected *int32
 }
 
-// Aggregate judges one condition across many objects, as [conditions.All] does,
-// with Cluster API's reason and message: objects that say the same share a
-// line, and control plane Machines come first. The order of objs does not
-// matter. Set the verdict with [conditions.Mark].
+// Aggregate combines one condition of many objects, as [conditions.All] does,
+// but with Cluster API's reason and message. Objects with the same message share
+// a line, and control plane Machines come first. The order of objs does not
+// matter. Set the result on your object with [conditions.Mark].
 func Aggregate[T metav1.Object](objs []T, conditionType string, options ...AggregateOptions) conditions.Verdict {
 	settings := optional.Merge(options)
 	healthy, expected := metav1.ConditionTrue, 1
@@ -59,7 +59,7 @@ func Aggregate[T metav1.Object](objs []T, conditionType string, options ...Aggre
 
 // sources gives each object a name of its own and sorts by it. Cluster API
 // breaks ties by names in the order given, and a cache lists in any order, so
-// the message would otherwise change from pass to pass.
+// the message would otherwise change with each reconcile.
 func sources[T metav1.Object](objs []T, conditionType string) []*source {
 	namespaces := map[string]bool{}
 	for _, obj := range objs {

@@ -1,19 +1,22 @@
-// Package capi words conditions the way Cluster API does. It runs the summary,
-// aggregate and mirror of sigs.k8s.io/cluster-api/util/conditions, with two
-// additions: they take any type that package conditions reads, and a stale
-// input counts as Unknown.
-//
-// A provider gives [Summarizer] to its guard:
+// Package capi gives the conditions of a Cluster API provider the same reasons
+// and messages as Cluster API's own. Give [Summarizer] to the guard, which uses
+// it to compute Ready:
 //
 //	status.Options[*infrav1.FooMachine]{
 //		Conditions: conditions.NewSet("Ready", conditions.Positive("InstanceReady")),
 //		Summarize:  capi.Summarizer(),
 //	}
 //
-// and calls [Aggregate] and [Mirror] in the body. Single conditions need no
-// bridge: both libraries read and write the same list.
+// In your reconcile function, call [Aggregate] to compute a condition from many
+// objects, and [Mirror] to copy one from a single object. Set other conditions
+// with either library: both read and write the same list.
 //
-// Each function takes an optional struct of options. If several are given, each
+// The three functions call those of sigs.k8s.io/cluster-api/util/conditions, and
+// add two things. They take any type that package conditions reads, and they
+// count a stale condition as Unknown. A condition is stale when its
+// observedGeneration is not the object's generation.
+//
+// Each function takes an optional struct of options. If you give several, each
 // field takes its last non-zero value.
 //
 // This is the only package of the library that links Cluster API, and with it

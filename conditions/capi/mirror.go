@@ -11,14 +11,15 @@ import (
 // MirrorOptions are the optional last argument of [Mirror].
 type MirrorOptions struct {
 	// Fallback, if it has a status, is used when the child is nil or lacks the
-	// condition. It is never used for a stale one.
+	// condition. It is never used for a stale condition.
 	Fallback conditions.Verdict
 }
 
 // Mirror sets a condition of parent from one of child, as [conditions.Mirror]
-// does, in Cluster API's words. It is Unknown with the reason NotYetReported if
-// child is nil or lacks the condition, and with the reason Stale if that is
-// stale. Mirror panics as [conditions.Mark] does.
+// does, but with Cluster API's reason and message. If child is nil or lacks the
+// condition, the result is Unknown with the reason NotYetReported. If the child's
+// condition is stale, it is Unknown with the reason Stale. Mirror panics in the
+// same cases as [conditions.Mark].
 func Mirror(parent metav1.Object, conditionType string, child metav1.Object, childType string, options ...MirrorOptions) {
 	fallback := optional.Merge(options).Fallback
 	mirrored := upstream.NewMirrorCondition(&source{list: input(child, childType, "Condition "+childType)}, childType,

@@ -14,10 +14,11 @@ type SummaryOptions struct {
 	Reasons Reasons
 }
 
-// Summarizer returns a function for status.Options.Summarize, which also works
-// alone. It adds up a set by the rules of [conditions.Set.Summarize], with
-// Cluster API's reason and message: one "* Type: message" line for each input
-// that is unhealthy or Unknown, in the order of the set.
+// Summarizer returns a function for status.Options.Summarize, which you can also
+// call yourself. It computes Ready by the rules of [conditions.Set.Summarize],
+// but with Cluster API's reason and message. The message has one line,
+// "* Type: message", for each input that is unhealthy or Unknown, in the order of
+// the condition set.
 func Summarizer(options ...SummaryOptions) func(conditions.Set, metav1.Object) conditions.Verdict {
 	reasons := optional.Merge(options).Reasons
 	return func(set conditions.Set, obj metav1.Object) conditions.Verdict {

@@ -10,7 +10,7 @@ import (
 	"github.com/statusguard/statusguard/internal/valid"
 )
 
-// Reasons chooses a verdict's reason by its status, as in Ready, NotReady and
+// Reasons gives the reason for each status of a result, as in Ready, NotReady and
 // ReadyUnknown. An empty field keeps Cluster API's generic reason:
 // InfoReported when healthy, IssuesReported when not, or UnknownReported.
 type Reasons struct {

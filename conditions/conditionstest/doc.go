@@ -9,9 +9,10 @@
 //
 //	Expect(widget).To(conditionstest.True("Ready"))
 //
-// A condition must be fresh unless the expectation says otherwise, so a Ready
-// left over from before a spec edit does not pass. Every failure lists all the
-// object's conditions.
+// A condition is stale when its observedGeneration is not the object's
+// generation. A stale condition meets no expectation except one made with
+// [Expectation.Stale], so a test cannot succeed on the Ready from before a spec
+// edit. Every failure lists all the object's conditions.
 //
-// Import it from test files only.
+// Import this package from test files only.
 package conditionstest

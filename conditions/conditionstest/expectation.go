@@ -19,14 +19,14 @@ type Expectation struct {
 	fragment      *string
 }
 
-// True expects a condition to be present, fresh and True.
+// True expects a condition to be True and not stale.
 func True(conditionType string) Expectation { return present(conditionType, metav1.ConditionTrue) }
 
-// False expects a condition to be present, fresh and False.
+// False expects a condition to be False and not stale.
 func False(conditionType string) Expectation { return present(conditionType, metav1.ConditionFalse) }
 
-// Unknown expects a condition to be present, fresh and reported as Unknown. An
-// absent or stale one does not pass: see [Absent] and [Expectation.Stale].
+// Unknown expects a condition to be stored as Unknown and not stale. For an
+// absent or a stale condition, use [Absent] and [Expectation.Stale].
 func Unknown(conditionType string) Expectation {
 	return present(conditionType, metav1.ConditionUnknown)
 }
@@ -52,8 +52,8 @@ func (e Expectation) WithMessageContaining(text string) Expectation {
 	return e
 }
 
-// Stale expects the condition to describe another generation than the object's,
-// in place of being fresh. The status is compared as it is stored.
+// Stale expects the condition to be stale: to describe another generation than
+// the object's. Its status is compared as it is stored.
 func (e Expectation) Stale() Expectation {
 	e.freshness = conditions.Stale
 	return e

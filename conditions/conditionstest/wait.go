@@ -25,7 +25,7 @@ const (
 //
 // obj needs only its name and namespace, and its kind if it is unstructured; it
 // need not exist yet. If it has a UID or a generation, as it does after Create
-// or Update, then a namesake or an older generation does not count, so a
+// or Update, Wait ignores a copy with another UID or an older generation, so a
 // lagging cache cannot end the wait early.
 func Wait(ctx context.Context, t TestingT, reader client.Reader, obj client.Object, expectations ...Expectation) {
 	t.Helper()
