@@ -1,4 +1,7 @@
-// Package metrics exports the status of a kind's objects to Prometheus.
+// Package metrics exports the status of a kind's objects to Prometheus, so that
+// you can alert on objects that stay unready and on status that cannot be stored.
+// Call [Register] once for each kind, and give the hook that it returns to the
+// guard:
 //
 //	hook, err := metrics.Register(ctrlmetrics.Registry, mgr, &v1.Widget{}, metrics.Options{Conditions: set})
 //	...
@@ -15,7 +18,7 @@
 //	statusguard_status_writes_total{result}          counter
 //	statusguard_time_to_ready_seconds                histogram
 //
-// The declared conditions fix the number of series: no label holds an object's
-// name, a reason or a message. The gauges are counted from the cache at each
-// scrape, so they are right after a restart and after deletions.
+// The number of series depends only on the condition set, because no label
+// contains an object's name, a reason or a message. The gauges are counted from
+// the cache at each scrape, so they are right after a restart and after deletions.
 package metrics

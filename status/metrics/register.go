@@ -19,17 +19,18 @@ import (
 
 // Options configure [Register]. Only Conditions is required.
 type Options struct {
-	// Conditions is the guard's set. An object is ready when its summary is True,
-	// so a set without one has no time to ready and no oldest unready age.
+	// Conditions is the guard's condition set. An object is ready when the set's
+	// summary condition is True and not stale. If the set has no summary
+	// condition, the two metrics in seconds do not exist.
 	Conditions conditions.Set
-	// Buckets are the upper bounds of the time to ready, in seconds and rising.
-	// The default runs from one second to one hour.
+	// Buckets are the upper bounds for statusguard_time_to_ready_seconds, in
+	// increasing order. The default runs from one second to one hour.
 	Buckets []float64
 }
 
 // Register adds the metrics of one kind to registry, and returns the hook to
 // put in that kind's [status.Options]. The gauges read the cache of c, which is
-// usually the manager. The object only names the kind.
+// usually the manager. kind is an empty object, such as &v1.Widget{}.
 //
 // Call it once for each kind. After an error, nothing is registered.
 func Register(registry prometheus.Registerer, c cluster.Cluster, kind client.Object, options Options) (status.Hook, error) {
