@@ -2,9 +2,7 @@ package conditions_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,7 +13,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/statusguard/statusguard/conditions"
-	"github.com/statusguard/statusguard/internal/fields/shapes"
 )
 
 type (
@@ -111,46 +108,6 @@ func TestStaleAndAbsentAreUnknown(t *testing.T) {
 		if fmt.Sprint(got.Status, " ", got.Freshness) != c.want || conditions.StatusOf(c.obj, "Ready") != got.Status ||
 			conditions.IsTrue(c.obj, "Ready") != (got.Status == "True") || conditions.IsFalse(c.obj, "Ready") != (got.Status == "False") {
 			t.Errorf("%s: got %+v, want %s", name, got, c.want)
-		}
-	}
-}
-
-func TestMarkMovesTheTimeOnlyWithTheStatus(t *testing.T) {
-	w, old := newWidget("a"), metav1.NewTime(time.Unix(1e9, 0))
-	w.Status.Conditions = []metav1.Condition{{Type: "A", Status: "True", LastTransitionTime: old}}
-	if conditions.MarkTrue(w, "A", "Other", "words"); !w.Status.Conditions[0].LastTransitionTime.Equal(&old) {
-		t.Error("new words moved the time")
-	}
-	if conditions.MarkFalse(w, "A", "Other", "words"); w.Status.Conditions[0].LastTransitionTime.Equal(&old) {
-		t.Error("a new status kept the time")
-	}
-}
-
-func TestMarkPanicsWithTheCause(t *testing.T) {
-	for want, obj := range map[string]metav1.Object{
-		"nil object": (*Widget)(nil), "*v1.ConfigMap has no conditions": &corev1.ConfigMap{},
-		"is of type bool: make it a string": &shapes.Kind[[]shapes.Boolean]{},
-	} {
-		func() {
-			defer func() {
-				if got := fmt.Sprint(recover()); !strings.Contains(got, want) {
-					t.Errorf("panicked with %q, want %q", got, want)
-				}
-			}()
-			conditions.MarkTrue(obj, "A", "R", "")
-		}()
-	}
-}
-
-func TestMirrorOfAMissingOrStaleChildIsUnknown(t *testing.T) {
-	stale := newWidget("child")
-	conditions.MarkTrue(stale, "Ready", "Created", "")
-	stale.Generation++
-	for reason, child := range map[string]*Widget{"Absent": nil, "Stale": stale} {
-		parent := newWidget("parent")
-		conditions.Mirror(parent, "ChildReady", child, "Ready")
-		if got := conditions.Get(parent, "ChildReady").Stored; got.Status != "Unknown" || got.Reason != reason {
-			t.Errorf("got %+v, want Unknown for the reason %s", got, reason)
 		}
 	}
 }

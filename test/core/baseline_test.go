@@ -84,3 +84,34 @@ func TestBodyThatRemovesAPositiveConditionSettles(t *testing.T) {
 	r.wantSent("PATCH status")
 	r.wantStored(w, "Ready=Unknown/Pending@1 Provisioned=Unknown/Pending@1 Reconciling=True/Pending@1")
 }
+
+func TestLateBaselineLeavesAFailureStanding(t *testing.T) {
+	for failure, kept := range map[error]string{errBoom: "Reconciling", reconcile.TerminalError(errBoom): "Stalled"} {
+		t.Run(kept, func(t *testing.T) {
+			r := newRig(t)
+			guard, w := readyWidget(r)
+			r.wantError(pass(r, guard, w, returns(failure)), "boom")
+			upgraded := newGuard(r, func(o *options) {
+				o.Conditions = conditions.NewSet("Ready", conditions.Positive("Provisioned"), conditions.Positive("New"))
+			})
+			r.must(pass(r, upgraded, w, does(func(context.Context, *v1.Widget) error {
+				r.wantStored(w, "Ready=False/ReconcileFailed@1 Provisioned=True/Created@1 "+kept+"=True/ReconcileFailed@1 New=Unknown/Pending@1")
+				return nil
+			})))
+		})
+	}
+}
+
+func TestSetWithNothingToBaselineSettlesAndFollowsTheGeneration(t *testing.T) {
+	r := newRig(t)
+	guard, w := newGuard(r, onlyNegative), create(r, &v1.Widget{})
+	for _, end := range []error{errBoom, nil} {
+		_ = pass(r, guard, w, returns(end))
+		r.sent()
+		_ = pass(r, guard, w, returns(end))
+		r.wantSent()
+	}
+	r.editSpec(w)
+	r.must(pass(r, guard, w, returns(nil)))
+	r.wantKstatus(w, kstatus.CurrentStatus)
+}

@@ -371,3 +371,27 @@ func TestOnlyFinalizerWrapKeepsTheBodyFromADeletingObject(t *testing.T) {
 	r.equal("the body ran under the guard alone", ran, true)
 	r.must(pass(r, guard, w, finalizer.Wrap(r.client, ours, r.never("the body"), r.never("cleanup"))))
 }
+
+func TestDeletionReplacesAnEarlierCauseAndNamesEveryFinalizer(t *testing.T) {
+	r := newRig(t)
+	guard, w := newGuard[*v1.Widget](r), finalized(r, theirs, ours)
+	r.wantError(pass(r, guard, w, returns(errBoom)), "boom")
+	r.delete(w)
+	const waits = "deletion waits for the finalizers " + theirs + ", " + ours
+	r.wantConflict(pass(r, guard, w, returns(errConflict)))
+	r.wantMessage(w, "Ready", waits)
+	r.must(pass(r, guard, w, returns(status.Paused("on hold"))))
+	r.wantMessage(w, "Ready", waits+": on hold")
+}
+
+func TestUnfinishedCleanupHoldsTheGeneration(t *testing.T) {
+	r := newRig(t)
+	guard, w := newGuard[*v1.Widget](r), finalized(r, ours)
+	r.must(pass(r, guard, w, provision))
+	r.delete(w)
+	r.must(pass(r, guard, w, finalizer.Wrap(r.client, ours, provision, func(context.Context, *v1.Widget) (reconcile.Result, error) {
+		return reconcile.Result{RequeueAfter: time.Second}, nil
+	})))
+	got := stored(r, w)
+	r.equal("generation and observed generation", []int64{got.Generation, got.Status.ObservedGeneration}, []int64{2, 1})
+}

@@ -454,3 +454,23 @@ func TestHookReportsStoredTransitions(t *testing.T) {
 		"stored",
 	})
 }
+
+func TestOddlyWordedEndingsHaveAVerdict(t *testing.T) {
+	wait := status.Waiting("Starting", "soon", 0)
+	for name, c := range map[string]struct {
+		end  error
+		want string
+	}{
+		"wait with no reason":    {status.Waiting("", "soon", 0), "Ready=False/Progressing@1 Provisioned=True/Created@1 Reconciling=True/Progressing@1"},
+		"failure with no reason": {status.Failure("", "public", errBoom), "Ready=False/ReconcileFailed@1 Provisioned=True/Created@1 Reconciling=True/ReconcileFailed@1"},
+		"terminal wait":          {reconcile.TerminalError(wait), "Ready=False/ReconcileFailed@1 Provisioned=True/Created@1 Stalled=True/ReconcileFailed@1"},
+		"wait beside a conflict": {errors.Join(wait, errConflict), "Ready=False/Starting@1 Provisioned=True/Created@1 Reconciling=True/Starting@1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			guard, w := readyWidget(r)
+			_ = pass(r, guard, w, returns(c.end))
+			r.wantStored(w, c.want)
+		})
+	}
+}

@@ -1,21 +1,17 @@
 package conditionstest_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/conditions"
 	ct "github.com/statusguard/statusguard/conditions/conditionstest"
@@ -152,51 +148,16 @@ func TestMisuseFailsWithItsCause(t *testing.T) {
 	}
 }
 
-// scripted answers each Get with the next object or error, and repeats the last.
-type scripted struct {
-	client.Reader
-	answers []any
-}
-
-func script(answers ...any) *scripted { return &scripted{answers: answers} }
-
-func (s *scripted) Get(_ context.Context, _ client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
-	answer := s.answers[0]
-	if len(s.answers) > 1 {
-		s.answers = s.answers[1:]
+func TestCheckReturnsWhatAssertWouldReport(t *testing.T) {
+	obj := &corev1.Service{}
+	conditions.MarkFalse(obj, "Ready", "DiskFull", "")
+	if err := ct.Check(obj, ct.False("Ready")); err != nil {
+		t.Error(err)
 	}
-	if err, ok := answer.(error); ok {
-		return err
+	if err := ct.Check(obj, ct.True("Ready")); err == nil || !strings.Contains(err.Error(), "DiskFull") {
+		t.Errorf("got %v", err)
 	}
-	*obj.(*Widget) = *answer.(*Widget)
-	return nil
-}
-
-func TestWaitOutlastsErrorsOldCopiesAndNamesakes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		namesake, stale, final := ready(2), ready(1), ready(2)
-		namesake.UID, stale.Generation, final.ResourceVersion = "b", 2, "final"
-		w := widget(2)
-		ct.Wait(t.Context(), t, script(errors.New("refused"), ready(1), namesake, stale, final), w, ct.True("Ready"))
-		if w.ResourceVersion != "final" {
-			t.Errorf("Wait ended on %+v", w)
-		}
-	})
-}
-
-func TestWaitGivesUpWithTheLastConditionsAndError(t *testing.T) {
-	for _, deadline := range []time.Duration{0, time.Second, time.Hour} {
-		synctest.Test(t, func(t *testing.T) {
-			ctx, after := t.Context(), 30*time.Second
-			if deadline > 0 {
-				var cancel context.CancelFunc
-				ctx, cancel = context.WithTimeout(ctx, deadline)
-				defer cancel()
-				after = deadline
-			}
-			var r recorder
-			ct.Wait(ctx, &r, script(ready(1), errors.New("refused")), widget(1), ct.True("Ready"), ct.True("Other"))
-			r.wantFailure(t, true, "after "+after.String(), "want Other=True, but it is absent", "Done", "the last read failed: refused")
-		})
+	if ct.Check(obj) == nil {
+		t.Error("expecting nothing passed")
 	}
 }

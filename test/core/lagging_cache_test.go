@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"testing"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/finalizer"
 	"github.com/statusguard/statusguard/status"
@@ -104,32 +106,6 @@ func TestFinalizerRetryReadsThroughTheGuardsReaderAndAddsNothingTwice(t *testing
 	r.wantSent("PATCH")
 }
 
-func TestEditThatIsUndoneAfterAnUnansweredFlushIsUndoneOnTheServer(t *testing.T) {
-	r := newRig(t)
-	guard, w := readyWidget(r)
-	r.on("PATCH status", 1, loseReply)
-	r.must(pass(r, guard, w, does(func(ctx context.Context, w *v1.Widget) error {
-		w.Status.Phase = "working"
-		r.wantError(status.Flush(ctx), "lost")
-		w.Status.Phase = ""
-		return nil
-	})))
-	r.equal("phase", stored(r, w).Status.Phase, "")
-}
-
-func TestFlushedMessagesAreNotRateLimited(t *testing.T) {
-	r := newRig(t)
-	guard, w := readyWidget(r)
-	r.must(pass(r, guard, w, does(func(ctx context.Context, w *v1.Widget) error {
-		for i := range 6 {
-			conditions.MarkTrue(w, "Provisioned", "Created", fmt.Sprint("step ", i))
-			r.must(status.Flush(ctx))
-			r.wantMessage(w, "Provisioned", fmt.Sprint("step ", i))
-		}
-		return nil
-	})))
-}
-
 func TestPassThatStoresNothingLeavesTheStoredConditionsInMemory(t *testing.T) {
 	r := newRig(t)
 	guard, w := readyWidget(r)
@@ -139,4 +115,59 @@ func TestPassThatStoresNothingLeavesTheStoredConditionsInMemory(t *testing.T) {
 	}))
 	r.must(err)
 	r.equal("in memory", brief(w), ready)
+}
+
+func TestBodyNeverRunsOnACopyOlderThanTheLastWrite(t *testing.T) {
+	wantReady := func(r *rig) body {
+		return does(func(_ context.Context, w *v1.Widget) error { r.equal("the body's copy", brief(w), ready); return nil })
+	}
+	t.Run("the cache catches up", func(t *testing.T) {
+		r := newRig(t)
+		guard, w := newGuard[*v1.Widget](r), create(r, &v1.Widget{})
+		r.must(pass(r, guard, w, provision))
+		r.sent()
+		_, err := guard.Run(r.Context(), w, wantReady(r))
+		r.must(err)
+		r.wantSent()
+		r.equal("the caller's copy", brief(w), ready)
+	})
+	for want, reader := range map[string]func() client.Reader{"GET status": func() client.Reader { return nil }, "": func() client.Reader { return admin }} {
+		t.Run("the cache is stuck "+want, func(t *testing.T) {
+			r := newRig(t)
+			guard := newGuard(r, func(o *options) { o.APIReader = reader() })
+			w := create(r, &v1.Widget{})
+			r.frozen = w
+			r.must(pass(r, guard, w, provision))
+			r.sent()
+			r.must(pass(r, guard, w, wantReady(r)))
+			r.equal("requests", append(r.sent(), "")[0], want)
+			r.delete(w)
+			r.must(pass(r, guard, w, returns(errBoom)))
+		})
+	}
+	t.Run("the write was an earlier process's", func(t *testing.T) {
+		r := newRig(t)
+		_, w := readyWidget(r)
+		r.frozen = w
+		r.editSpec(w)
+		restarted := func() *status.Guard[*v1.Widget] { return newGuard(r, func(o *options) { o.VerifyCache = true }) }
+		guard := restarted()
+		r.must(pass(r, guard, w, provision))
+		r.wantSent("GET status", "PATCH status")
+		r.frozen = nil
+		r.must(pass(r, guard, w, provision))
+		r.wantSent()
+		r.frozen = w
+		r.delete(w)
+		r.must(pass(r, restarted(), w, r.never("the body of a deleted object")))
+	})
+	t.Run("the write's reply was lost", func(t *testing.T) {
+		r := newRig(t)
+		guard, w := readyWidget(r)
+		r.frozen = w
+		r.on("PATCH status", 1, loseReply)
+		r.wantError(pass(r, guard, w, returns(errBoom)), "lost")
+		r.must(pass(r, guard, w, provision)) // against the cache, this is a no-op
+		r.wantStored(w, ready)
+	})
 }

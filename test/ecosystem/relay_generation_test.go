@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/status/relay"
@@ -67,4 +68,46 @@ func TestAFailedStatusCopyIsNeverReady(t *testing.T) {
 		t.Errorf("the error is %v", err)
 	}
 	must(t, shows(got, "Ready=False/ReconcileFailed", "Running=Unknown/RelayFailed"))
+}
+
+func TestStaleOriginNeverTakesTheCopyBack(t *testing.T) {
+	t.Parallel()
+	for name, moveOn := range map[string]func(*testing.T, *v1.Widget){
+		"an old generation": func(t *testing.T, w *v1.Widget) { home.resize(t, w, 4) },
+		"a deleted namesake": func(t *testing.T, w *v1.Widget) {
+			must(t, home.Delete(t.Context(), w))
+			must(t, home.Create(t.Context(), &v1.Widget{ObjectMeta: named(w.Namespace, w.Name), Spec: v1.Spec{Size: 4}}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			stale, link := readyOrigin(t)
+			moveOn(t, stale.DeepCopy())
+			home.expect(t, stale, link.Sync, pending)
+			_, _ = newGuard[*v1.Widget](t, home, running()).Run(t.Context(), stale.DeepCopy(), link.Sync)
+			if size := hub.widget(t, stale).Spec.Size; size != 4 {
+				t.Errorf("the copy has size %d", size)
+			}
+		})
+	}
+	t.Run("with no guard", func(t *testing.T) {
+		stale, link := readyOrigin(t)
+		home.resize(t, stale.DeepCopy(), 4)
+		home.expect(t, stale, link.Sync, pending)
+		result, err := link.Sync(t.Context(), stale)
+		if must(t, err); hub.widget(t, stale).Spec.Size != 4 || result == (reconcile.Result{}) {
+			t.Error("the copy went back, or no other pass was asked for")
+		}
+	})
+}
+
+func TestOriginThatWasRestoredToAnEarlierGenerationIsStillSent(t *testing.T) {
+	t.Parallel()
+	w, link := readyOrigin(t)
+	later, copied := w.DeepCopy(), hub.widget(t, w)
+	later.Generation, copied.Spec.Size = 9, 9
+	relay.Stamp(later, copied)
+	must(t, hub.Update(t.Context(), copied))
+	if home.expect(t, w, link.Sync, pending); hub.widget(t, w).Spec.Size != 3 {
+		t.Error("the copy keeps a spec that its origin no longer has")
+	}
 }

@@ -1,13 +1,18 @@
 package conditions_test
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/property"
 )
 
 // readyChild is at generation 2 and says Ready=True. A stamp of zero is left out.
@@ -79,5 +84,96 @@ func TestAggregatingAllocatesNothingForEachChild(t *testing.T) {
 		if got := testing.AllocsPerRun(20, func() { conditions.All(children, "Ready", options) }); got > 10 {
 			t.Errorf("with %+v, %v allocations for %d children", options, got, len(children))
 		}
+	}
+}
+
+func TestAllAndAnyAreThreeValuedAndIgnoreOrder(t *testing.T) {
+	property.Check(t, func(t *property.T) {
+		var objs []*Widget
+		var values []int
+		for i := range property.IntRange(0, 8).Draw(t, "count") {
+			objs = append(objs, newWidget(fmt.Sprint("w", i)))
+			value := draw(t, objs[i], "Ready")
+			if value < 0 {
+				if value = 1; property.Bool().Draw(t, "nil") {
+					objs[i] = nil
+				}
+			}
+			values = append(values, value)
+		}
+		var options []conditions.AggregateOptions
+		expected := property.IntRange(-1, 4).Draw(t, "expected")
+		if expected >= 0 {
+			options = append(options, conditions.Expect(expected))
+		}
+		if len(objs) < expected || len(objs) == 0 && expected < 0 {
+			values = append(values, 1)
+		}
+		all, some := conditions.All(objs, "Ready", options...), conditions.Any(objs, "Ready", options...)
+		if all.Status != truth[slices.Min(append(values, 2))] || some.Status != truth[slices.Max(append(values, 0))] {
+			t.Fatalf("over %v, All is %v and Any is %v", values, all, some)
+		}
+		if all.Status == "False" && all.Reason != "IsFalse" {
+			t.Fatalf("the reason is not a culprit's: %v", all)
+		}
+		shuffled := property.Permutation(objs).Draw(t, "order")
+		if conditions.All(shuffled, "Ready", options...) != all || conditions.Any(shuffled, "Ready", options...) != some {
+			t.Fatal("the verdict depends on the order")
+		}
+	})
+}
+
+func TestAggregateMessageIsSortedAndBounded(t *testing.T) {
+	var objs []*Widget
+	for i := range 10000 {
+		objs = append(objs, newWidget(fmt.Sprintf("w%04d", 9999-i)))
+	}
+	conditions.MarkFalse(objs[0], "Ready", "Broken", strings.Repeat("x", 30000))
+	got := conditions.All(objs, "Ready").Message
+	if len(got) > 6<<10 || !strings.HasPrefix(got, "Ready is True on 0 of 10000. w9999: Ready is False: xx") ||
+		!strings.Contains(got, "[cut]; w0000: Ready is not reported; w0001:") || !strings.HasSuffix(got, "w0003: Ready is not reported; and 9995 more") {
+		t.Errorf("got %d bytes: %s", len(got), got)
+	}
+}
+
+func broken(namespace, name, reason, message string) *Widget {
+	w := newWidget(name)
+	w.Namespace = namespace
+	conditions.MarkFalse(w, "Ready", reason, message)
+	return w
+}
+
+// Objects from several clusters can share a namespace and a name.
+func TestCulpritsHaveOneOrderEvenWithTheSameName(t *testing.T) {
+	objs := []*Widget{broken("a", "z", "A", "2"), broken("a", "z", "A", "3"), broken("a", "z", "B", "1"), broken("b", "a", "A", "0")}
+	const want = "Ready is True on 0 of 4. a/z: Ready is False: 2; a/z: Ready is False: 3; a/z: Ready is False: 1; b/a: Ready is False: 0"
+	for range 2 {
+		if got := conditions.All(objs, "Ready"); got.Message != want || got.Reason != "A" {
+			t.Errorf("got %+v, want the reason A and %q", got, want)
+		}
+		slices.Reverse(objs)
+	}
+}
+
+func TestTooFewObjectsIsTheReasonOnlyWhenSomeAreMissing(t *testing.T) {
+	var objs []*Widget
+	for i := range 5 {
+		objs = append(objs, broken("", fmt.Sprint("w", i), "Broken", ""))
+	}
+	if got := conditions.Any(objs, "Ready", conditions.Expect(6)); got.Status != "Unknown" || got.Reason != conditions.ReasonTooFewObjects {
+		t.Errorf("with one missing: %+v", got)
+	}
+	// The object that decides the verdict is beyond the five that are named.
+	if got := conditions.Any(append(objs, newWidget("silent")), "Ready", conditions.Expect(6)); got.Status != "Unknown" || got.Reason == conditions.ReasonTooFewObjects {
+		t.Errorf("with none missing: %+v", got)
+	}
+}
+
+func TestVerdictOverABuiltInKindHasItsWordsAndAValidReason(t *testing.T) {
+	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "web"}}
+	d.Status.Conditions = []appsv1.DeploymentCondition{{Type: "Available", Status: "False", Reason: "too few pods", Message: "1 of 3"}}
+	want := conditions.Verdict{Status: "False", Reason: "TooFewPods", Message: "Available is True on 0 of 1. web: Available is False: 1 of 3"}
+	if got := conditions.All([]*appsv1.Deployment{d}, "Available"); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
