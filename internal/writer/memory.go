@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,8 +19,8 @@ const memoryPeriod = 5 * time.Minute
 // losing it costs a request or a pass, since every write is locked.
 type record struct {
 	version string // the newest resourceVersion known from the server
-	// rewordDebt is when the allowance for message changes is whole again.
-	rewordDebt  time.Time
+	// rewords limits writes that change only wording. It is nil until the first.
+	rewords     *rate.Limiter
 	differences diff.Differences
 	history     History
 	// outcome is a hash of the last one that was stored, if the guard needs it.
@@ -127,11 +128,10 @@ const (
 // every time would turn backoff into a hot loop.
 func (m *Memory) mayReword(obj client.Object) (allowed bool) {
 	m.update(obj, func(r *record) {
-		now := time.Now()
-		debt := max(r.rewordDebt.Sub(now), 0) + RewordInterval
-		if allowed = debt <= rewordBurst*RewordInterval; allowed {
-			r.rewordDebt = now.Add(debt)
+		if r.rewords == nil {
+			r.rewords = rate.NewLimiter(rate.Every(RewordInterval), rewordBurst)
 		}
+		allowed = r.rewords.Allow()
 	})
 	return allowed
 }
