@@ -1,14 +1,15 @@
 package crdcheck
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
+
+	"github.com/statusguard/statusguard/internal/diff"
 )
 
 const (
@@ -70,17 +71,15 @@ func (r *reviewer) report(f Finding, change func(*version)) *version {
 	return changed
 }
 
+// mergePatch does without json-patch, whose v4 rounds a large integer in a default.
 func mergePatch(from, to *version) ([]byte, error) {
-	before, errBefore := json.Marshal(from)
-	after, errAfter := json.Marshal(to)
+	before, errBefore := runtime.DefaultUnstructuredConverter.ToUnstructured(from)
+	after, errAfter := runtime.DefaultUnstructuredConverter.ToUnstructured(to)
 	if err := errors.Join(errBefore, errAfter); err != nil {
 		return nil, err
 	}
-	patch, err := jsonpatch.CreateMergePatch(before, after)
-	if err != nil {
-		return nil, err
-	}
-	return yaml.JSONToYAML(patch)
+	patch, _ := diff.MergePatch(before, after)
+	return yaml.Marshal(patch)
 }
 
 func inStatus(edit func(*schema)) func(*version) {

@@ -104,7 +104,7 @@ func mayHaveLanded(err error) bool {
 // not say which operation failed, and a schema's refusal always has causes.
 func patchFailed(err error) bool {
 	if errors.Is(err, jsonpatch.ErrTestFailed) || errors.Is(err, jsonpatch.ErrMissing) || errors.Is(err, jsonpatch.ErrInvalidIndex) {
-		return true // controller-runtime's fake client
+		return true // controller-runtime's fake client, which like the API server uses v4
 	}
 	status := statusOf(err)
 	return status.Reason == metav1.StatusReasonInvalid && (status.Details == nil || len(status.Details.Causes) == 0)
