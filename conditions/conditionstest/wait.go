@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/internal/fields"
@@ -29,12 +31,12 @@ const (
 // lagging cache cannot end the wait early.
 func Wait(ctx context.Context, t TestingT, reader client.Reader, obj client.Object, expectations ...Expectation) {
 	t.Helper()
-	if err := wait(ctx, reader, obj, expectations); err != nil {
+	if err := poll(ctx, reader, obj, expectations); err != nil {
 		t.Fatalf("%v", err)
 	}
 }
 
-func wait(ctx context.Context, reader client.Reader, obj client.Object, expectations []Expectation) error {
+func poll(ctx context.Context, reader client.Reader, obj client.Object, expectations []Expectation) error {
 	switch err := validate(obj, expectations); {
 	case err != nil:
 		return err
@@ -51,27 +53,28 @@ func wait(ctx context.Context, reader client.Reader, obj client.Object, expectat
 
 	start, report := time.Now(), fmt.Sprintf("want %v, but the object was never read", expectations)
 	var readErr error
-	for interval := firstInterval; ; interval = min(2*interval, maxInterval) {
+	backoff := wait.Backoff{Duration: firstInterval, Factor: 2, Cap: maxInterval, Steps: math.MaxInt}
+	err := backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		switch got, err := read(ctx, reader, obj); {
 		case runtime.IsNotRegisteredError(err), runtime.IsMissingKind(err), runtime.IsMissingVersion(err):
-			return fmt.Errorf("conditionstest: cannot read %s: %w", fields.Describe(obj), err)
+			return false, fmt.Errorf("conditionstest: cannot read %s: %w", fields.Describe(obj), err)
 		case err == nil:
 			if report, readErr = judge(obj, got, expectations), nil; report == "" {
 				fields.Replace(obj, got)
-				return nil
+				return true, nil
 			}
 		case ctx.Err() == nil: // or it is only the end of the wait, and would hide the cause
 			readErr = err
 		}
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
-			if readErr != nil {
-				report += "\nthe last read failed: " + readErr.Error()
-			}
-			return fmt.Errorf("gave up on %s after %s (%w):\n%s", fields.Describe(obj), time.Since(start).Round(time.Millisecond), context.Cause(ctx), report)
-		}
+		return false, nil
+	})
+	if !wait.Interrupted(err) {
+		return err
 	}
+	if readErr != nil {
+		report += "\nthe last read failed: " + readErr.Error()
+	}
+	return fmt.Errorf("gave up on %s after %s (%w):\n%s", fields.Describe(obj), time.Since(start).Round(time.Millisecond), context.Cause(ctx), report)
 }
 
 // read starts from an empty object, because some readers keep the fields that
