@@ -34,13 +34,12 @@ func (o *Options[T]) rules(layout *fields.Layout) (*decide.Rules, error) {
 	case slices.ContainsFunc(o.Hooks, func(h Hook) bool { return h == nil }):
 		return nil, errors.New("one of Options.Hooks is nil: leave it out")
 	}
-	r := &decide.Rules{
-		Set: o.Conditions, Summary: o.Conditions.Summary(), Members: o.Conditions.Members(), Summarize: o.Summarize,
+	r := decide.NewRules(decide.Rules{
+		Set: o.Conditions, Summarize: o.Summarize,
 		Failure: o.FailureCondition, FailureReasons: clone(o.FailureReasons), KeepSummary: o.KeepSummaryOnFailure,
 		AlwaysPresent: clone(o.AlwaysPresent), Unstamped: clone(o.WrittenByOthers), Retired: clone(o.Retired), Observed: policy,
 		Primary: !o.Secondary, Kstatus: !o.Secondary && !o.DisableKstatus, OptionalReason: layout.OmitsEmptyReason(),
-	}
-	r.Index()
+	})
 	for _, name := range guardsOwn {
 		if declares(r, name) && (name == ConditionPaused || !o.DisableKstatus) {
 			return nil, fmt.Errorf("the primary guard keeps the condition %q itself: take it out of Options.Conditions", name)

@@ -48,10 +48,8 @@ func brief(list []metav1.Condition) string {
 // input is a primary guard's pass at generation 2, with no edits.
 func input(stored string, observed int64, ending Ending) Input {
 	set := conditions.NewSet("Ready", conditions.Positive("Up"), conditions.Negative("Bad"))
-	rules := &Rules{Set: set, Summary: set.Summary(), Members: set.Members(), Primary: true, Kstatus: true}
-	rules.Index()
 	return Input{
-		Owner:  Owner{Rules: rules},
+		Owner:  Owner{Rules: NewRules(Rules{Set: set, Primary: true, Kstatus: true})},
 		Stored: fields.State{Conditions: list(stored), Observed: observed}, Edits: list(stored),
 		Outcome: Outcome{Ending: ending, Reason: "Cause"}, Generation: 2, Latest: &metav1.ObjectMeta{Generation: 2},
 		Now: func() time.Time { return now },

@@ -27,14 +27,14 @@ func TestFirstPassEndsAlikeOnADefaultAndOnAStoredBaseline(t *testing.T) {
 		}
 		in := input("", -1, Starting)
 		in.Set = conditions.NewSet("Ready", members...).WithBaseline(property.SampledFrom([]string{"", "New"}).Draw(t, "reason"), "")
-		in.Members, in.AlwaysPresent = members, property.SampledFrom([][]string{nil, {"Bad"}}).Draw(t, "always present")
+		in.AlwaysPresent = property.SampledFrom([][]string{nil, {"Bad"}}).Draw(t, "always present")
 		if in.AlwaysPresent != nil || property.Bool().Draw(t, "a negative one in the default") {
 			names += " Bad=Unknown/Pending@0"
 		}
 		if property.Bool().Draw(t, "failure condition") {
 			in.Failure, in.KeepSummary = "Bad", property.Bool().Draw(t, "keep the summary")
 		}
-		in.Index()
+		in.Rules = NewRules(*in.Rules)
 		outcome := Outcome{Ending: Ending(property.IntRange(int(Flushed), int(Stalled)).Draw(t, "ending")), Reason: "Cause"}
 		marks := list(property.SampledFrom([]string{"", "Up=True/Ok@2", "Up=Unknown/Busy@2", "Up=False/No@2", "Bad=True/Yes@2", "Bad=False/No@2"}).Draw(t, "the body's mark"))
 		dropsEdits := property.Bool().Draw(t, "the body panics or reads again")

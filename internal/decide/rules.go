@@ -24,7 +24,7 @@ const (
 	ReasonAsExpected     = "AsExpected"
 )
 
-// Rules are a guard's options, as far as they bear on what is stored.
+// Rules are a guard's options, as far as they bear on what is stored. Make them with [NewRules].
 type Rules struct {
 	Set conditions.Set
 	// Summary and Members are the set's, which it would copy on every call.
@@ -50,8 +50,9 @@ type Rules struct {
 	required int
 }
 
-// Index must be called once the other fields are set.
-func (r *Rules) Index() {
+// NewRules returns r with Summary, Members and the unexported fields worked out from the others.
+func NewRules(r Rules) *Rules {
+	r.Summary, r.Members = r.Set.Summary(), r.Set.Members()
 	r.places, r.required = map[string]int{}, len(r.AlwaysPresent)
 	if r.Summary != "" {
 		r.required++
@@ -61,6 +62,7 @@ func (r *Rules) Index() {
 			r.required++
 		}
 	}
+	return &r
 }
 
 // These come before the members' places.

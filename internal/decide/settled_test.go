@@ -17,7 +17,7 @@ func drawNearlySettled(t *property.T) Input {
 	set := conditions.NewSet(property.SampledFrom([]string{"Ready", "Ready", ""}).Draw(t, "summary"),
 		conditions.Positive("Up"), conditions.Negative("Bad"), conditions.Informational("Note"))
 	in := input("Ready=True/Satisfied@2 Up=True/A@2 Bad=False/A@2 Note=Unknown/A@2 Their=False/A@1", property.SampledFrom([]int64{2, 2, 2, 1}).Draw(t, "observed"), Succeeded)
-	in.Set, in.Summary, in.Members = set, set.Summary(), set.Members()
+	in.Set = set
 	in.Primary, in.NoObserved = property.Bool().Draw(t, "primary"), property.Bool().Draw(t, "no top-level generation")
 	in.Kstatus = in.Primary && property.Bool().Draw(t, "kstatus")
 	in.Failure = property.SampledFrom([]string{"", "Bad", "Note"}).Draw(t, "failure")
@@ -25,7 +25,7 @@ func drawNearlySettled(t *property.T) Input {
 	in.Retired = property.SampledFrom([][]string{nil, nil, {"Their"}}).Draw(t, "retired")
 	in.Unstamped = property.SampledFrom([][]string{nil, nil, nil, {"Up"}}).Draw(t, "written by others")
 	in.Observed, in.EditedObserved = ObservedPolicy(property.IntRange(0, 2).Draw(t, "policy")), in.Stored.Observed
-	in.Index()
+	in.Rules = NewRules(*in.Rules)
 
 	stored := in.Stored.Conditions
 	if property.Bool().Draw(t, "shuffled") {
