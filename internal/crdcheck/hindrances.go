@@ -50,14 +50,13 @@ func (r *reviewer) noteHindrances() {
 			*limit, set-1, strings.Join(guardsTypes, ", "), set+len(guardsTypes))
 	}
 
-	longest := *standardCondition().Properties["message"].MaxLength
-	if limit := item.Properties["message"].MaxLength; limit != nil && *limit < longest {
+	if limit := item.Properties["message"].MaxLength; limit != nil && *limit < valid.MaxMessage {
 		instead := fmt.Sprintf("a message cut to %d bytes", valid.ShortMessage)
 		if *limit < valid.ShortMessage {
 			instead = "at most a fixed message, which hides the cause"
 		}
 		note(MessageMaxLength, "a condition's message has a maxLength of %d, and a guard may write %d bytes. The API server refuses a "+
 			"status with a longer message, so the guard drops that reconcile's edits and stores the reason %s with %s. Raise maxLength to %[2]d.",
-			*limit, longest, decide.ReasonStatusRejected, instead)
+			*limit, valid.MaxMessage, decide.ReasonStatusRejected, instead)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
@@ -71,7 +72,7 @@ func (s *Server) remove(key store.Key, rec *record) error {
 	return wait.PollUntilContextTimeout(context.Background(), pollInterval, requestTimeout, true, func(context.Context) (bool, error) {
 		current, err := s.get(rec.gvk, key)
 		if err != nil || current.GetUID() != rec.uid {
-			return true, ignoreNotFound(err)
+			return true, client.IgnoreNotFound(err)
 		}
 		r := store.Request{GVK: rec.gvk, Namespace: key.Namespace, Name: key.Name}
 		switch {
@@ -99,16 +100,9 @@ func (s *Server) remove(key store.Key, rec *record) error {
 		if _, err = s.send(r); apierrors.IsConflict(err) {
 			return false, nil
 		} else if err != nil {
-			return true, ignoreNotFound(err)
+			return true, client.IgnoreNotFound(err)
 		}
 		_, err = s.get(rec.gvk, key)
-		return err != nil, ignoreNotFound(err)
+		return err != nil, client.IgnoreNotFound(err)
 	})
-}
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }
