@@ -265,7 +265,7 @@ func TestSmallestWriteHasTimeOfItsOwn(t *testing.T) {
 	guard, w := readyWidget(r, func(o *options) { o.WriteTimeout = time.Second })
 	r.on("PATCH status", 1, answer(http.StatusInternalServerError))
 	r.wantError(pass(r, guard, w, returns(errBoom)), "boom")
-	r.on("PATCH status", 1, after(func() { time.Sleep(1100 * time.Millisecond) })) // a webhook that hangs
+	r.on("PATCH status", 1, hang)
 	r.wantError(pass(r, guard, w, returns(errBoom)), "deadline exceeded")
 	r.wantNotReady(w)
 }

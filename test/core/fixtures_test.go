@@ -106,7 +106,16 @@ func newRig(t *testing.T) *rig {
 			if fault == nil {
 				return next.RoundTrip(req)
 			}
-			return fault(request, func() (*http.Response, error) { return next.RoundTrip(req) })
+			response, err := fault(request, func() (*http.Response, error) { return next.RoundTrip(req) })
+			if errors.Is(err, errHang) {
+				select {
+				case <-req.Context().Done():
+				case <-time.After(time.Minute):
+					r.Errorf("%s has no deadline", request)
+				}
+				return next.RoundTrip(req)
+			}
+			return response, err
 		})
 	})
 	var err error
@@ -211,6 +220,11 @@ func loseReply(send func() (*http.Response, error)) (*http.Response, error) {
 	}
 	return nil, errors.New("the reply was lost")
 }
+
+var errHang = errors.New("the rig is to delay this request")
+
+// hang delays a request until its deadline has passed.
+func hang(func() (*http.Response, error)) (*http.Response, error) { return nil, errHang }
 
 // after runs f just before the request reaches the server.
 func after(f func()) func(func() (*http.Response, error)) (*http.Response, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -126,10 +125,7 @@ func TestFailedWriteIsRetriedEvenAfterATerminalError(t *testing.T) {
 func TestFinalWriteHasItsOwnDeadline(t *testing.T) {
 	r := newRig(t)
 	_, w := readyWidget(r)
-	r.on("PATCH status", 0, func(send func() (*http.Response, error)) (*http.Response, error) {
-		time.Sleep(20 * time.Millisecond) // a server that is slower than the deadline
-		return send()
-	})
+	r.on("PATCH status", 0, hang)
 	guard := newGuard(r, func(o *options) { o.WriteTimeout = time.Millisecond })
 	if err := pass(r, guard, w, returns(errBoom)); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)

@@ -12,6 +12,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -69,14 +70,12 @@ func must(t *testing.T, err error) {
 
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	deadline, tick := time.After(90*time.Second), time.Tick(20*time.Millisecond)
-	for err := check(); err != nil; err = check() {
-		select {
-		case <-deadline:
-			t.Fatal(err)
-		case <-tick:
-		}
-	}
+	var last error
+	_ = wait.PollUntilContextTimeout(context.Background(), 20*time.Millisecond, 90*time.Second, true, func(context.Context) (bool, error) {
+		last = check()
+		return last == nil, nil
+	})
+	must(t, last)
 }
 
 var namespaces atomic.Int64
