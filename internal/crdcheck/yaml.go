@@ -30,7 +30,8 @@ var (
 	parsersLine = regexp.MustCompile(`^line (\d+)(: .*)`)
 )
 
-// yamlDocuments cuts the text at its separators, and a long list between its items too.
+// yamlDocuments cuts the text at its separators, and a long list between its items too. apimachinery's decoder
+// holds a whole document in memory, however long, and does not count lines for error messages.
 func yamlDocuments(in io.Reader, linesBefore int, yield func(document) bool) {
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxDocument)

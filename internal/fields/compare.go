@@ -39,6 +39,7 @@ func (l *Layout) identicalFields(a, b metav1.Object) bool {
 	if l.unstructured {
 		left, right := unstructuredStatus(a), unstructuredStatus(b)
 		for key, value := range left {
+			// identicalJSON would take a nil list for an empty one, and they are stored differently.
 			if key != conditionsKey && key != observedKey && !reflect.DeepEqual(value, right[key]) {
 				return false
 			}

@@ -23,6 +23,7 @@ func (s *Session) CatchUp(ctx context.Context) error {
 	if atLeast(s.seen, floor) {
 		return nil
 	}
+	// wait's backoff would ask the cache at once, which has just given the old copy.
 	for pause := time.Millisecond; pause <= longestCachePause; pause *= 2 {
 		select {
 		case <-ctx.Done():

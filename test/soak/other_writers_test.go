@@ -42,7 +42,8 @@ func (o others) read(ctx context.Context, name string) (*widget, error) {
 	return w, o.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, w)
 }
 
-// retry repeats a write on a new read until it meets no conflict.
+// retry repeats a write on a new read until it meets no conflict. retry.RetryOnConflict
+// would report success if the context ended.
 func (o others) retry(ctx context.Context, name string, write func(*widget) error) error {
 	for {
 		w, err := o.read(ctx, name)

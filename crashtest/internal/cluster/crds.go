@@ -14,6 +14,7 @@ import (
 )
 
 // LoadCRDs returns the given CRDs, and those in the files and directories at the paths.
+// envtest.ReadCRDFiles would return them in random order, take v1beta1 for v1, and name no file in a syntax error.
 func LoadCRDs(paths []string, given []*apiextensionsv1.CustomResourceDefinition) ([]*apiextensionsv1.CustomResourceDefinition, error) {
 	crds := slices.Clone(given)
 	for _, path := range paths {
