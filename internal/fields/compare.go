@@ -40,12 +40,12 @@ func (l *Layout) identicalFields(a, b metav1.Object) bool {
 		left, right := unstructuredStatus(a), unstructuredStatus(b)
 		for key, value := range left {
 			// identicalJSON would take a nil list for an empty one, and they are stored differently.
-			if key != conditionsKey && key != observedKey && !reflect.DeepEqual(value, right[key]) {
+			other, found := right[key]
+			if !found || key != conditionsKey && key != observedKey && !reflect.DeepEqual(value, other) {
 				return false
 			}
 		}
-		return len(left) == len(right) && (left[conditionsKey] == nil) == (right[conditionsKey] == nil) &&
-			(left[observedKey] == nil) == (right[observedKey] == nil)
+		return len(left) == len(right)
 	}
 	if l.offsets != nil && l.sameBytes(a, b) {
 		return true

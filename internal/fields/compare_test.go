@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/statusguard/statusguard/internal/fields"
@@ -50,6 +51,26 @@ func TestSameFieldsLeavesOutOnlyWhatTheGuardDecides(t *testing.T) {
 	} {
 		edited := &twoLists{}
 		if c.edit(edited); fields.Of(edited).SameFields(edited, &twoLists{}) != c.same {
+			t.Errorf("%s: want same to be %t", name, c.same)
+		}
+	}
+}
+
+func TestSameFieldsTellsANullFromAMissingKey(t *testing.T) {
+	object := func(status map[string]any) *unstructured.Unstructured {
+		return &unstructured.Unstructured{Object: map[string]any{"status": status}}
+	}
+	for name, c := range map[string]struct {
+		a, b map[string]any
+		same bool
+	}{
+		"a null in place of another key":      {map[string]any{"x": nil}, map[string]any{"y": "v"}, false},
+		"null conditions in place of a key":   {map[string]any{"conditions": nil}, map[string]any{"y": "v"}, false},
+		"a null generation in place of a key": {map[string]any{"observedGeneration": nil}, map[string]any{"y": "v"}, false},
+		"the same null":                       {map[string]any{"x": nil}, map[string]any{"x": nil}, true},
+	} {
+		a, b := object(c.a), object(c.b)
+		if layout := fields.Of(a); layout.SameFields(a, b) != c.same || layout.SameFields(b, a) != c.same {
 			t.Errorf("%s: want same to be %t", name, c.same)
 		}
 	}
