@@ -23,13 +23,13 @@ func newWidget(name string) *Widget {
 
 func Example() {
 	widget := newWidget("a")
-	fmt.Println("new:", conditions.StatusOf(widget, "Ready"), conditions.Get(widget, "Ready").Freshness)
+	fmt.Println("new:", conditions.StatusOf(widget, "Provisioned"), conditions.Get(widget, "Provisioned").Freshness)
 
-	conditions.MarkTrue(widget, "Ready", "Created", "the volume exists")
-	fmt.Println("marked:", conditions.StatusOf(widget, "Ready"), conditions.Get(widget, "Ready").Freshness)
+	conditions.MarkTrue(widget, "Provisioned", "Created", "the volume exists")
+	fmt.Println("marked:", conditions.StatusOf(widget, "Provisioned"), conditions.Get(widget, "Provisioned").Freshness)
 
 	widget.Generation++ // someone edits the spec
-	fmt.Println("edited:", conditions.StatusOf(widget, "Ready"), conditions.Get(widget, "Ready").Freshness)
+	fmt.Println("edited:", conditions.StatusOf(widget, "Provisioned"), conditions.Get(widget, "Provisioned").Freshness)
 	// Output:
 	// new: Unknown Absent
 	// marked: True Fresh

@@ -11,7 +11,7 @@ import (
 	"github.com/statusguard/statusguard/internal/sample"
 )
 
-// say returns a body that prints what it is and the finalizers that it runs under.
+// say returns a function that prints what it is and the finalizers that it runs under.
 func say(what string) func(context.Context, *sample.Widget) (reconcile.Result, error) {
 	return func(_ context.Context, widget *sample.Widget) (reconcile.Result, error) {
 		fmt.Println(what, widget.Finalizers)
@@ -31,8 +31,8 @@ func live(c client.Client, widget *sample.Widget, body func(context.Context, *sa
 
 func ExampleWrap() {
 	c, widget := sample.Client() // in an operator, mgr.GetClient()
-	body := finalizer.Wrap(c, "example.com/volume", say("create the volume"), say("delete the volume"))
-	live(c, widget, body)
+	wrapped := finalizer.Wrap(c, "example.com/volume", say("create the volume"), say("delete the volume"))
+	live(c, widget, wrapped)
 	// Output:
 	// create the volume [example.com/volume]
 	// delete the volume [example.com/volume]
@@ -41,11 +41,12 @@ func ExampleWrap() {
 
 func ExampleOptions() {
 	c, widget := sample.Client()
-	body := finalizer.Wrap(c, "example.com/dns", say("create both"), say("delete the DNS record"), finalizer.Options[*sample.Widget]{
+	createBoth, deleteDNS, deleteVolume := say("create both"), say("delete the DNS record"), say("delete the volume")
+	wrapped := finalizer.Wrap(c, "example.com/dns", createBoth, deleteDNS, finalizer.Options[*sample.Widget]{
 		OldNames: []string{"dns.finalizers.example.com"},
-		Then:     []finalizer.Step[*sample.Widget]{{Name: "example.com/volume", Cleanup: say("delete the volume")}},
+		Then:     []finalizer.Step[*sample.Widget]{{Name: "example.com/volume", Cleanup: deleteVolume}},
 	})
-	live(c, widget, body)
+	live(c, widget, wrapped)
 	// Output:
 	// create both [example.com/dns example.com/volume]
 	// delete the DNS record [example.com/dns example.com/volume]
@@ -66,13 +67,14 @@ func ExampleEnsure() {
 
 func ExampleOptions_addWhen() {
 	c, widget := sample.Client()
-	body := finalizer.Wrap(c, "example.com/dns", say("reconcile"), say("delete the DNS record"), finalizer.Options[*sample.Widget]{
+	sync, deleteDNS := say("reconcile"), say("delete the DNS record")
+	wrapped := finalizer.Wrap(c, "example.com/dns", sync, deleteDNS, finalizer.Options[*sample.Widget]{
 		AddWhen: func(w *sample.Widget) bool { return w.Labels["example.com/public"] == "true" },
 	})
-	_, _ = body(context.Background(), widget)
+	_, _ = wrapped(context.Background(), widget)
 	widget.Labels = map[string]string{"example.com/public": "true"}
 	_ = c.Update(context.Background(), widget)
-	live(c, widget, body)
+	live(c, widget, wrapped)
 	// Output:
 	// reconcile []
 	// reconcile [example.com/dns]

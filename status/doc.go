@@ -65,7 +65,7 @@
 // which is called the baseline. Afterwards it writes your status edits, Ready and
 // status.observedGeneration in one request, or sends nothing if nothing changed.
 //
-// Ready stands here for the summary condition, the first name in the condition
+// Here, Ready means the summary condition, the first name in the condition
 // set. The conditions that it is computed from are its inputs. In Go names, a
 // reconcile is a pass and your function is the body.
 //

@@ -30,8 +30,8 @@ type Options[T client.Object] struct {
 
 	// AlwaysPresent names negative or informational conditions of the set that are
 	// never missing. They are Unknown in the baseline. Once a reconcile has succeeded
-	// or waited, they are False wherever they would be missing, and that False does
-	// not go stale for the guard.
+	// or waited, they are False wherever they would be missing, and the guard carries
+	// that False over to each new generation.
 	AlwaysPresent []string
 	// WrittenByOthers names conditions of the set that someone else writes, with no
 	// observedGeneration. Before your function first runs for a new generation, the
