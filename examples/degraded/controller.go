@@ -1,5 +1,5 @@
 // Package degraded adds a guard to an existing controller, so that every failed
-// pass shows as Degraded. The types and the Reconcile method keep their shape.
+// reconcile shows as Degraded. The types and the Reconcile method keep their shape.
 package degraded
 
 //go:generate go tool controller-gen object crd rbac:roleName=degraded paths=./... output:crd:dir=crd output:rbac:dir=rbac
@@ -35,7 +35,7 @@ type Reconciler struct {
 // NewReconciler returns a Reconciler that reads and writes through c.
 func NewReconciler(c client.Client, issuer Issuer) (*Reconciler, error) {
 	guard, err := status.NewGuard(c, status.Options[*v1.Database]{
-		// No summary: the body goes on setting all three.
+		// No summary condition: the operator goes on setting all three.
 		Conditions: conditions.NewSet("",
 			conditions.Positive("Available"), conditions.Negative("Progressing"), conditions.Negative("Degraded")),
 		FailureCondition: "Degraded",
@@ -113,7 +113,7 @@ func (r *Reconciler) getOrCreateMembers(ctx context.Context, db *v1.Database) (*
 	}
 	err := r.client.Create(ctx, members)
 	if apierrors.IsAlreadyExists(err) {
-		// That is no failure yet: the next pass will see whose it is.
+		// That is no failure yet: the next reconcile will see whose it is.
 		err = status.Waiting("CacheBehind", "the MemberSet is not in the operator's cache yet", time.Second)
 	}
 	return members, err

@@ -19,7 +19,7 @@ func (r *Reconciler) SetupDeferred(mgr ctrl.Manager) error {
 // split, or that already defers a patch helper. Keep one of the two.
 //
 // The results must be named, and End must be deferred directly. Otherwise it
-// cannot see an error or a panic, and takes the pass for a success.
+// cannot see an error or a panic, and takes the reconcile for a success.
 func (r *Reconciler) ReconcileDeferred(ctx context.Context, req ctrl.Request) (result ctrl.Result, err error) {
 	db := &v1.Database{}
 	if err := r.client.Get(ctx, req.NamespacedName, db); err != nil {

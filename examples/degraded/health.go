@@ -7,7 +7,7 @@ import (
 	v1 "github.com/statusguard/statusguard/examples/degraded/api/v1"
 )
 
-// markHealth knows only of members. If the pass fails later, the guard overrides
+// markHealth knows only of members. If the reconcile fails later, the guard overrides
 // the Degraded that is set here.
 func markHealth(db *v1.Database, members *v1.MemberSet) {
 	ready, total := members.Status.ReadyReplicas, members.Status.Replicas

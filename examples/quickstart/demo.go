@@ -101,7 +101,7 @@ func (d *demo) play(ctx context.Context) error {
 			func(*v1.Widget) bool { return true }},
 		{"starting the operator; its first call to the cloud hangs", func() error { return errors.Join(d.cloud.set(hanging), start()) },
 			func(w *v1.Widget) bool { return len(w.Finalizers) > 0 }},
-		{"killing the operator with SIGKILL in mid-pass", func() error {
+		{"killing the operator with SIGKILL in mid-reconcile", func() error {
 			defer d.kill()
 			return poll(ctx, func() bool { return d.cloud.has(entered) })
 		}, nil},

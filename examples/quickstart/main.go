@@ -1,5 +1,5 @@
 // Quickstart runs a small operator against a real API server, kills it in
-// mid-pass, makes a pass fail, and checks every version of the object that gets
+// mid-reconcile, makes one fail, and checks every version of the object that gets
 // stored. The operator is operator.go; the rest is the demonstration.
 package main
 

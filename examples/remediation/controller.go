@@ -90,12 +90,12 @@ func (r *reconciler) unhealthyMachine(ctx context.Context, plane *v1.ControlPlan
 	return name, name != "" && healthy > plane.Spec.Replicas/2, nil
 }
 
-// replaceMachine is called in every pass, with the same marker, until a Machine
-// carries the marker's stamp.
+// replaceMachine is called in every reconcile, with the same marker, until a Machine
+// has the label that Marker.Stamp sets.
 func (r *reconciler) replaceMachine(ctx context.Context, plane *v1.ControlPlane, marker reentrancy.Marker[string]) error {
 	old := &v1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: plane.Namespace, Name: marker.Payload}}
 	if err := r.client.Delete(ctx, old); !apierrors.IsNotFound(err) {
-		return err // if nil, it may be draining, and its removal brings the next pass
+		return err // if nil, it may be draining, and its removal brings the next reconcile
 	}
 	// The name comes from the marker, so a repeat cannot create a second one.
 	replacement := &v1.Machine{

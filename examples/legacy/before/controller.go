@@ -46,7 +46,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).For(&v1.Bucket{}).Complete(r)
 }
 
-// Reconcile makes one pass over a Bucket, and stores its status however that ends.
+// Reconcile works on a Bucket, and stores its status however that ends.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (result ctrl.Result, err error) {
 	bucket := &v1.Bucket{}
 	if err := r.client.Get(ctx, req.NamespacedName, bucket); err != nil {
