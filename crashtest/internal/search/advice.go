@@ -15,7 +15,7 @@ func (f *Failure) Advice() string {
 		return "Keep no client or other state from one run to the next, and empty any fakes in Scenario.Reset. Sort what comes from a map. " +
 			"Hide what is meant to be random with Scenario.Masks or, as for a Secret's data, with Normalize."
 	case check.HiddenFailure:
-		return "Store a condition that tells of the failure before returning the error. The guard does that for any error of its body."
+		return "Store a condition that tells of the failure before returning the error. The guard does that for any error of your function."
 	case check.Panicked:
 		if strings.Contains(f.Detail, "runtime error") {
 			return "If it expects a field that a cluster fills in: in memory, built-in kinds get few defaults. Set the field in a stand-in, or use Scenario.Config."
@@ -33,27 +33,29 @@ func (f *Failure) Advice() string {
 	case f.Problem == check.LostWakeUp && classes&(fault.FailedWrites|fault.LastingErrors) != 0:
 		return "A failed write or side effect was not retried: return its error."
 	case f.Problem == check.LostWakeUp:
-		return "Nothing woke the controller. Look for a missing Owns or Watches, a predicate that drops the event, or a missing requeue."
+		return "Nothing started a reconcile. Look for a missing Owns or Watches, a predicate that drops the event, or a missing requeue."
 	case f.Problem == check.Destructive:
 		return "Delete only on evidence that is stored in the cluster: not on an error, nor on what the process remembers. " +
 			"If such deletes do no harm, list the kind in Scenario.Repeatable."
 	case classes&fault.Interleavings != 0:
-		return "What a pass had read changed before it acted. Decide from one read of each object, make the write conditional " +
+		return "What a reconcile had read changed before it acted. Decide from one read of each object, make the write conditional " +
 			"on its resourceVersion, or first store something that keeps others out."
 	case classes&fault.StepTiming != 0 && f.Problem != check.InvariantBroken:
 		return "A user may act at any time. Store a finalizer before making what needs cleaning up, and apply the present spec in " +
-			"every pass. If the operator rightly keeps something from each spec that it sees, set Step.NotEarly."
+			"every reconcile. If the operator rightly keeps something from each spec that it sees, set Step.NotEarly."
 	case classes&fault.LongOutages != 0:
-		return "The operator may never see a state that passes while it is down or behind. Act on the present state alone, or hold the object with a finalizer."
+		return "The operator may never see a state that passes while it is down or behind. Act on the present state alone, or keep the object with a finalizer."
 	case classes&fault.LastingErrors != 0 && f.Problem == check.Diverged:
 		return "The end of the errors did not put everything right. Keep retrying, and undo whatever was done because of them."
+	case f.Problem == check.Duplicated && classes != 0:
+		return "A repeat must use the same name or key. Derive it from something that is already stored, such as the object's UID, or from an in-progress marker."
 	}
 	return ""
 }
 
 func (f *Failure) staleAdvice() string {
 	const (
-		own   = "A pass read an old copy of the object that it reconciles. Get it with mgr.GetAPIReader() before acting on it or, under the guard, set status.Options.VerifyCache."
+		own   = "A reconcile read an old copy of the object that it reconciles. Get it with mgr.GetAPIReader() before acting on it or, under the guard, set status.Options.VerifyCache."
 		other = "The cache gave an old view of the kind %s, which is not the object being reconciled. Before acting on that, " +
 			"read it with the manager's API reader, or make the write conditional on its resourceVersion or UID."
 	)

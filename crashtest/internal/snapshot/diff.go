@@ -11,6 +11,8 @@ import (
 type Change struct {
 	Thing, Path   string
 	Before, After string
+	// Alike counts the other things of this name that are the same on both sides.
+	Alike int
 }
 
 // Field names the thing and the field in it.
@@ -33,7 +35,7 @@ func Diff(before, after *Snapshot) []Change {
 		}
 		for i := range max(len(a), len(b)) {
 			for _, c := range Fields(at(a, i), at(b, i)) {
-				c.Thing = name
+				c.Thing, c.Alike = name, len(before.things[name])-len(a)
 				changes = append(changes, c)
 			}
 		}
@@ -136,7 +138,10 @@ func Format(changes []Change, before, after string) string {
 			fmt.Fprintf(&b, "and %d more\n", len(changes)-i)
 			break
 		}
-		fmt.Fprintf(&b, "%s\n", c.Field())
+		if b.WriteString(c.Field()); c.Alike > 0 {
+			fmt.Fprintf(&b, ", besides %d that both have", c.Alike)
+		}
+		b.WriteByte('\n')
 		for _, side := range [][2]string{{"-", c.Before}, {"+", c.After}} {
 			if side[1] == "" {
 				side[1] = "(absent)"

@@ -50,3 +50,23 @@ func TestDiffNamesWhatDiffers(t *testing.T) {
 		}
 	}
 }
+
+func TestFormatSaysThatAnExtraCopyIsOne(t *testing.T) {
+	of := func(values ...string) *Snapshot {
+		s := New(NewMasker(nil), Names{})
+		for _, value := range values {
+			s.Add("call", value)
+		}
+		return s
+	}
+	for want, before := range map[string]*Snapshot{
+		"- old\n+ new\ncall, besides 2 that both have\n  - (absent)\n  + \"b\"\n": of("c", "a"),
+		"- old\n+ new\n": of("a", "b", "c"),
+	} {
+		after := of("b", "c", "a")
+		changes := Diff(before, after)
+		if got := Format(changes, "old", "new"); got != want || before.Equal(after) != (changes == nil) {
+			t.Errorf("got %q, want %q, and Equal is %t", got, want, before.Equal(after))
+		}
+	}
+}

@@ -59,9 +59,8 @@ func (s *Snapshot) insert(name string, masked any, once bool) {
 	if once && slices.ContainsFunc(values, func(v any) bool { return equal(v, masked) }) {
 		return
 	}
-	values = append(values, masked)
-	slices.SortFunc(values, compareJSON)
-	s.things[name] = values
+	place, _ := slices.BinarySearchFunc(values, masked, compareJSON)
+	s.things[name] = slices.Insert(values, place, masked)
 }
 
 // Equal reports whether two snapshots hold the same state.
