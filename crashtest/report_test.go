@@ -257,3 +257,28 @@ func TestInterleavingsThatALimitCutsOffAreReported(t *testing.T) {
 	}
 	wantText(t, report.String(), "more cut off by Limits.Interleavings and Limits.Switches")
 }
+
+func TestErrorsThatALaterStepHidesGetANote(t *testing.T) {
+	for failing, want := range map[error]bool{errors.New("refused"): true, nil: false} {
+		s := scenario(func(ctx context.Context, c client.Client, w *Widget) (reconcile.Result, error) {
+			return done(errors.Join(setReady(ctx, c, w, false), failing))
+		})
+		s.Steps, s.Replay = []crashtest.Step{crashtest.Delete(widget())}, "clean"
+		notes := strings.Join(crashtest.Run(t, s).Notes, "\n")
+		if strings.Contains(notes, "widget(default/a) keeps failing before step 1") != want {
+			t.Errorf("with the error %v, the notes are %q", failing, notes)
+		}
+	}
+}
+
+func TestAdviceForADuplicateAfterACrash(t *testing.T) {
+	s := scenario(func(ctx context.Context, c client.Client, w *Widget) (reconcile.Result, error) {
+		if len(w.Status.Conditions) == 0 {
+			if err := crashtest.SideEffect(ctx, crashtest.Effect{Name: "create"}, func() error { return nil }); err != nil {
+				return done(err)
+			}
+		}
+		return done(setReady(ctx, c, w, true))
+	})
+	wantText(t, mustFail(t, s, crashtest.Duplicated, "create").Advice, "the object's UID")
+}

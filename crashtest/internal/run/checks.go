@@ -127,6 +127,9 @@ func (r *run) checkSettled(nextStep int) {
 		for _, o := range r.cluster.All() {
 			r.noteUnstamped(o)
 		}
+		if nextStep < len(r.Steps) {
+			r.noteErrors(when)
+		}
 	case r.leeway().Work && r.Baseline.troubled[nextStep]:
 		// An operator that cannot reach a spec keeps what it had done for the one before, which an early step cuts short.
 		r.verdict.notef("after an early step, the state %s was not compared, since the clean run is not healthy there", when)
@@ -157,6 +160,16 @@ func (r *run) checkWakeUps(when string, settled *check.Checkpoint) *check.Checkp
 	r.timeline.Rewind(mark)
 	r.timeline.Remarkf("the system has settled")
 	return settled
+}
+
+// noteErrors is for the clean run before a step. The step may be meant to end the errors, so they are no problem.
+// But a last step that deletes the object also hides an operator that has never worked.
+func (r *run) noteErrors(when string) {
+	for _, p := range r.scheduler.Pending() {
+		if p.Err != nil && !r.toleranceOf(p.Item.Controller().Number).Errors {
+			r.verdict.notef(`in the clean run, %s keeps failing %s: unless it should, set Scenario.Replay to "clean" to see why`, p.Item, when)
+		}
+	}
 }
 
 // checkErrors is called at the end of a run.
