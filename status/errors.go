@@ -87,7 +87,7 @@ func (e *failureError) Error() string {
 	switch {
 	case e.cause == nil && e.message == "":
 		return e.reason
-	case e.cause == nil:
+	case e.cause == nil, e.message == e.cause.Error():
 		return e.message
 	case e.message == "":
 		return e.cause.Error()

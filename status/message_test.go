@@ -37,10 +37,13 @@ func TestBodysOwnTextStaysAsItIs(t *testing.T) {
 }
 
 func TestExportedNamesAreTheOnesThatAreStored(t *testing.T) {
-	exported := [...]string{ConditionReconciling, ConditionStalled, ConditionPaused, ReasonFailed, ReasonStatusRejected, ReasonProgressing, ReasonDeleting}
+	exported := [...]string{
+		ConditionReconciling, ConditionStalled, ConditionPaused,
+		ReasonFailed, ReasonStatusRejected, ReasonProgressing, ReasonDeleting, ReasonPanic, ReasonPaused,
+	}
 	stored := [...]string{
 		decide.ConditionReconciling, decide.ConditionStalled, decide.ConditionPaused,
-		decide.ReasonFailed, decide.ReasonStatusRejected, decide.ReasonProgressing, decide.ReasonDeleting,
+		decide.ReasonFailed, decide.ReasonStatusRejected, decide.ReasonProgressing, decide.ReasonDeleting, decide.ReasonPanic, decide.ReasonPaused,
 	}
 	if exported != stored {
 		t.Errorf("%v differ from %v", exported, stored)

@@ -161,7 +161,11 @@ func (p *pass) end(ctx context.Context, result reconcile.Result, err error) (rec
 		err = p.checkComputedEdits()
 		o = p.classify(result, err)
 	}
+	checkOwnSummary := p.watchForOwnSummary()
 	writeErr := p.describe("storing the status of", p.finish(ctx, o, err))
+	if writeErr == nil {
+		checkOwnSummary(ctx)
+	}
 	switch p.session.Standing() {
 	case writer.Recheck:
 		p.RequeueWithin(time.Second)
@@ -204,6 +208,9 @@ func (p *pass) panicked(cause error) outcome {
 func (p *pass) describe(action string, err error) error {
 	if err == nil {
 		return nil
+	}
+	if advice := schemaAdvice(err); advice != "" {
+		err = fmt.Errorf("%w (%s)", err, advice)
 	}
 	return fmt.Errorf("%s %s: %w", action, fields.Describe(p.obj), err)
 }

@@ -63,7 +63,7 @@ func mayBeAbsent(r *decide.Rules, name string) bool {
 func checkFailure(r *decide.Rules) error {
 	switch {
 	case r.Failure != "" && !mayBeAbsent(r, r.Failure):
-		return fmt.Errorf("the set must declare Options.FailureCondition: add conditions.Negative(%q)", r.Failure)
+		return fmt.Errorf("the set must declare Options.FailureCondition: add conditions.Negative(%q), or conditions.Informational if an object can be ready while it is True", r.Failure)
 	case r.Failure == "" && r.KeepSummary:
 		return errors.New("with Options.KeepSummaryOnFailure alone, failures would be hidden: set Options.FailureCondition too")
 	case r.Failure == "" && r.FailureReasons != nil:

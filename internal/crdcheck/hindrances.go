@@ -14,6 +14,8 @@ const usualSet = 1 + 3
 
 const causeIsLost = "a failure, a wait or a pause may be stored as " + decide.ReasonStatusRejected + ", without its cause."
 
+const nothingIsStored = "a new object may get no status at all, and a healthy one may stop being ready."
+
 // noteHindrances notes what is valid in a schema of conditions, but gets in a guard's way.
 func (r *reviewer) noteHindrances() {
 	status := statusOf(r.original)
@@ -40,6 +42,21 @@ func (r *reviewer) noteHindrances() {
 				"Flux waits on a terminal error instead of failing, and without Paused, a pause does not show. Add them to the enum on type."
 		}
 		note(ConditionTypes, "a guard writes condition types that the schema refuses: %s. %s", strings.Join(refused, ", "), outcome)
+	}
+
+	reason := item.Properties["reason"]
+	if refused := slices.DeleteFunc(decide.DefaultReasons(), func(name string) bool { return accepts(reason, name) }); reason.Type == "string" && len(refused) > 0 {
+		note(ConditionReasons, "a guard writes reasons that the schema refuses: %s. The API server refuses a status with one, so "+nothingIsStored+
+			" Allow them in the schema, or replace them in Options.Derive.", strings.Join(refused, ", "))
+	}
+
+	standard := standardCondition().Properties
+	if unset := slices.DeleteFunc(slices.Clone(item.Required), func(name string) bool {
+		_, isSet := standard[name]
+		return isSet || item.Properties[name].Default != nil
+	}); len(unset) > 0 {
+		note(ConditionKeys, "conditions require keys that a guard does not set: %s. If the API server refuses the empty value, "+nothingIsStored+
+			" Set them in Options.Derive, or make them optional.", strings.Join(unset, ", "))
 	}
 
 	set := max(usualSet, len(r.baselineTypes))

@@ -29,6 +29,8 @@ const (
 const (
 	ConditionGeneration Rule = "condition-generation"
 	ConditionTypes      Rule = "condition-types"
+	ConditionReasons    Rule = "condition-reasons"
+	ConditionKeys       Rule = "condition-keys"
 	ConditionsMaxItems  Rule = "conditions-max-items"
 	MessageMaxLength    Rule = "message-max-length"
 )

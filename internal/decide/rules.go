@@ -17,12 +17,22 @@ const (
 	ConditionPaused      = "Paused"
 
 	ReasonFailed         = "ReconcileFailed"
+	ReasonPanic          = "Panic"
+	ReasonPaused         = "Paused"
 	ReasonStatusRejected = "StatusRejected"
 	ReasonProgressing    = "Progressing"
 	ReasonDeleting       = "Deleting"
 	ReasonNotReported    = "NotReported"
 	ReasonAsExpected     = "AsExpected"
 )
+
+// DefaultReasons returns the reasons that a guard with default options may store.
+func DefaultReasons() []string {
+	return []string{
+		conditions.ReasonPending, conditions.ReasonSatisfied, string(conditions.Stale), string(conditions.Absent), ReasonProgressing,
+		ReasonFailed, ReasonPanic, ReasonStatusRejected, ReasonDeleting, ReasonPaused,
+	}
+}
 
 // Rules are a guard's options, as far as they bear on what is stored. Make them with [NewRules].
 type Rules struct {

@@ -119,3 +119,19 @@ func (r *statusRequest) repair(index int, refusedKeys []string) bool {
 	r.editConditions(r.next, []string{c.Type}, func(entry *metav1.Condition) { *entry = c })
 	return true
 }
+
+// RefusedConditionKey returns the key of a condition for which a schema has refused
+// a write, because it is required or has an enum. It is empty if there is none.
+func RefusedConditionKey(err error) string {
+	details := statusOf(err).Details
+	if details == nil {
+		return ""
+	}
+	for _, cause := range details.Causes {
+		match := conditionField.FindStringSubmatch(cause.Field)
+		if match != nil && (cause.Type == metav1.CauseTypeFieldValueRequired || cause.Type == metav1.CauseTypeFieldValueNotSupported) {
+			return match[2]
+		}
+	}
+	return ""
+}

@@ -2,8 +2,10 @@ package core_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/finalizer"
 	"github.com/statusguard/statusguard/status"
 	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
@@ -153,4 +156,81 @@ func TestRollback(t *testing.T) {
 			r.wantKstatus(w, c.want)
 		})
 	}
+}
+
+func TestLeftoverUpdateOfReadyIsNamedOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit  func(*v1.Widget)
+		lines int
+	}{
+		"the guard undoes it in every pass":  {func(w *v1.Widget) { conditions.MarkTrue(w, "Ready", "Available", "") }, 1},
+		"an update of anything else is fine": {func(w *v1.Widget) { w.Status.Count++ }, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			guard, w := readyWidget(r)
+			ctx, lines := r.logged()
+			for range 3 {
+				_, err := passIn(ctx, guard, w, does(func(ctx context.Context, w *v1.Widget) error {
+					c.edit(w)
+					return r.client.Status().Update(ctx, w)
+				}))
+				r.must(err)
+			}
+			r.wantStored(w, ready)
+			r.equal("log lines", strings.Count(lines.String(), "remove the status update"), c.lines)
+		})
+	}
+}
+
+func TestSchemaThatRefusesTheGuardsConditionsIsExplained(t *testing.T) {
+	for advice, edit := range map[string]func(*schemaProps){
+		"allow this one, or replace it in Options.Derive": func(s *schemaProps) {
+			s.Properties["reason"] = schemaProps{Type: "string", Enum: []apiextensionsv1.JSON{{Raw: []byte(`"Created"`)}}}
+		},
+		"needs a valid lastUpdateTime in every condition": requireUpdateTime,
+	} {
+		t.Run(advice, func(t *testing.T) {
+			o := newOwn[classic](t, func(s *schemaProps) { ownSchema(s); conditionSchema(edit)(s) })
+			ctx, lines := o.logged()
+			_, err := passIn(ctx, o.guard, o.obj, provision)
+			o.wantError(err, advice)
+			if log := lines.String(); !strings.Contains(log, "The CRD refuses the baseline") || !strings.Contains(log, advice) {
+				t.Errorf("the log does not explain the missing baseline: %s", log)
+			}
+		})
+	}
+}
+
+func requireUpdateTime(s *schemaProps) { s.Required = append(s.Required, "lastUpdateTime") }
+
+func TestDeriveFillsInARequiredUpdateTime(t *testing.T) {
+	o := newOwn(t, func(s *schemaProps) { ownSchema(s); conditionSchema(requireUpdateTime)(s) }, func(o *status.Options[classic]) {
+		o.Derive = func(obj classic, _ status.Outcome) {
+			for i := range obj.Status.Conditions {
+				if c := &obj.Status.Conditions[i]; c.LastUpdateTime.Before(&c.LastTransitionTime) {
+					c.LastUpdateTime = c.LastTransitionTime
+				}
+			}
+		}
+	})
+	o.must(o.pass(mark))
+	o.want(healthy)
+	o.wantSent("PATCH status", "PATCH status")
+	o.wantAtRest(o.raw, func() { o.must(o.pass(mark)) })
+}
+
+func TestSlowCleanupShowsOnlyAfterAFlush(t *testing.T) {
+	r := newRig(t)
+	guard, w := newGuard[*v1.Widget](r), create(r, &v1.Widget{})
+	wrapped := finalizer.Wrap(r.client, "example.com/slow", provision, does(func(ctx context.Context, _ *v1.Widget) error {
+		r.wantStored(w, ready)
+		r.must(status.Flush(ctx))
+		r.wantMessage(w, "Ready", "deletion waits for")
+		return nil
+	}))
+	r.must(pass(r, guard, w, wrapped))
+	r.delete(w)
+	r.must(pass(r, guard, w, wrapped))
+	r.wantGone(w)
 }

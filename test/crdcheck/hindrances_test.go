@@ -15,6 +15,7 @@ import (
 
 	guardconditions "github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/internal/crdcheck"
+	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/valid"
 	"github.com/statusguard/statusguard/status"
 )
@@ -28,6 +29,15 @@ func withoutStamps(t *testing.T) *definition { return usualWith(t, generation, "
 
 func withTypes(t *testing.T, enum string) *definition {
 	return usualWith(t, "type: {type: string", "type: {type: string, enum: ["+enum+"]")
+}
+
+func withReasons(t *testing.T, enum ...string) *definition {
+	return usualWith(t, "reason: {", "reason: {enum: ["+strings.Join(enum, ", ")+"], ")
+}
+
+func withSeverity(t *testing.T, schema string) *definition {
+	list := listOf(usualFields + ", severity: " + schema)
+	return define(t, withStatus(statusWith(strings.Replace(list, "required: [", "required: [severity, ", 1), unobserved)))
 }
 
 func withMaxItems(t *testing.T, limit int) *definition {
@@ -55,6 +65,12 @@ func TestOnlyASchemaThatHindersAGuardGetsANote(t *testing.T) {
 		"enum without two": {withTypes(t, "Ready, Stalled"), nil, crdcheck.ConditionTypes, "refuses: Reconciling, Paused."},
 		"pattern":          {usualWith(t, "type: {", "type: {pattern: '^[RS]', "), nil, crdcheck.ConditionTypes, "refuses: Paused."},
 		"enum with all":    {crd: withTypes(t, "Available, Reconciling, Stalled, Paused")},
+
+		"reasons without one": {withReasons(t, decide.DefaultReasons()[1:]...), nil, crdcheck.ConditionReasons, "refuses: Pending."},
+		"all reasons":         {crd: withReasons(t, decide.DefaultReasons()...)},
+
+		"required key":          {withSeverity(t, "{type: string}"), nil, crdcheck.ConditionKeys, "does not set: severity."},
+		"required with default": {crd: withSeverity(t, "{type: string, default: Info}")},
 
 		"six items":             {withMaxItems(t, 6), nil, crdcheck.ConditionsMaxItems, "at least 7"},
 		"seven items":           {crd: withMaxItems(t, 7)},
@@ -142,6 +158,34 @@ func TestWithAnEnumThatLacksTheGuardsTypesNeitherAStallNorAPauseShows(t *testing
 		if stored := g.pass(status.Paused("by hand")); strings.Contains(fmt.Sprint(stored), "by hand") == (crd == hindering) {
 			t.Errorf("a pause stored %v", stored)
 		}
+	}
+}
+
+func TestWithARefusedReasonOrARequiredKeyANewObjectGetsNoConditions(t *testing.T) {
+	for _, crd := range []*definition{withReasons(t, "Available"), withSeverity(t, "{type: string}")} {
+		noteSays(t, crd, "a new object may get no status at all")
+		if stored := underGuard(t, crd).pass(nil); len(stored) > 0 {
+			t.Errorf("stored %v", stored)
+		}
+	}
+}
+
+func TestTheReasonsThatTheNoteAsksForAreEnough(t *testing.T) {
+	g := underGuard(t, withReasons(t, append(decide.DefaultReasons(), "Done")...), "A")
+	for _, step := range []struct {
+		ending error
+		inputs []string
+		want   string
+	}{
+		{nil, nil, "Pending"},
+		{nil, []string{"A"}, "Satisfied"},
+		{status.Paused("by hand"), nil, "Stale"},
+		{reconcile.TerminalError(errors.New("no such size")), nil, status.ReasonFailed},
+	} {
+		if got := g.pass(step.ending, step.inputs...)["Ready"]; got.Reason != step.want {
+			t.Errorf("after %v, Ready is %+v, want the reason %s", step.ending, got, step.want)
+		}
+		must(g.patch("spec: {size: " + fmt.Sprint(len(step.want)) + "}"))(t)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // An operator keeps the phase, the reasons and the conditions that its users know.
-func ExampleOptions_existingContract() {
+func ExampleOptions_existingStatus() {
 	c, widget := sample.Client()
 	guard, err := status.NewGuard(c, status.Options[*sample.Widget]{
 		Conditions:       conditions.NewSet("Ready", conditions.Negative("Degraded")),
