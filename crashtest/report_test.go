@@ -265,7 +265,7 @@ func TestErrorsThatALaterStepHidesGetANote(t *testing.T) {
 		})
 		s.Steps, s.Replay = []crashtest.Step{crashtest.Delete(widget())}, "clean"
 		notes := strings.Join(crashtest.Run(t, s).Notes, "\n")
-		if strings.Contains(notes, "widget(default/a) keeps failing before step 1") != want {
+		if strings.Contains(notes, "widget(default/a) keeps failing until the next step: refused") != want {
 			t.Errorf("with the error %v, the notes are %q", failing, notes)
 		}
 	}

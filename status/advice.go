@@ -3,11 +3,11 @@ package status
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/writer"
 )
@@ -19,7 +19,7 @@ import (
 // operator's own conditions. It is empty for any other error.
 func schemaAdvice(err error) string {
 	switch key := writer.RefusedConditionKey(err); key {
-	case "", "type", "status":
+	case "", "type", "status", "message", "lastTransitionTime", "observedGeneration":
 		return ""
 	case "reason":
 		return "the CRD restricts the reasons of conditions: allow this one, or replace it in Options.Derive"
@@ -28,28 +28,35 @@ func schemaAdvice(err error) string {
 	}
 }
 
-// summaryIn returns what the summary says in a list, or the zero value.
-func (p *pass) summaryIn(list []metav1.Condition) conditions.Verdict {
-	if c := fields.Find(list, p.Summary); c != nil {
-		return conditions.Verdict{Status: c.Status, Reason: c.Reason, Message: c.Message}
+// logRefusedBaseline is quiet unless there is advice, since a required field that
+// only the body can fill is no mistake.
+func (p *pass) logRefusedBaseline(ctx context.Context, err error) {
+	const topic = "refused baseline"
+	if advice := schemaAdvice(err); advice != "" && !p.session.Noted(topic, advice) {
+		p.session.Note(topic, advice)
+		log.FromContext(ctx).Info("The CRD refuses the baseline", "cause", err, "advice", advice)
+		return
 	}
-	return conditions.Verdict{}
+	log.FromContext(ctx).V(1).Info("The server does not take the baseline; it will go with the final write", "cause", err)
 }
 
-// watchForOwnSummary comes before the final write, and the returned function after it.
-// A body that stores its own summary, which the guard then puts back, makes two
-// writes in every pass, and each starts another.
-func (p *pass) watchForOwnSummary() (check func(context.Context)) {
-	if !p.session.HoldsOtherVersion() || p.session.HoldsOlderCopy() {
-		return func(context.Context) {}
+// suspiciousRestores is more than a restore from a backup or an edit by hand would cause.
+const suspiciousRestores = 3
+
+// logRivalSummary speaks up if the guard keeps putting back its summary. Each
+// such write, and each of the rival's, starts another pass.
+func (p *pass) logRivalSummary(ctx context.Context, beforeWrite []metav1.Condition) {
+	before, after := fields.Find(beforeWrite, p.Summary), fields.Find(p.session.Stored().Conditions, p.Summary)
+	if before == nil || after == nil || sameContent(before, after) {
+		return
 	}
-	before, own := p.summaryIn(p.session.Stored().Conditions), p.summaryIn(p.layout.Conditions(p.obj))
-	return func(ctx context.Context) {
-		const topic = "own summary"
-		if own != before && p.summaryIn(p.session.Stored().Conditions) == before && !p.session.Noted(topic, "") {
-			p.session.Note(topic, "")
-			log.FromContext(ctx).Info("Your function stored the summary condition itself, and the guard changed it back, which can start reconciles without end; stop setting it, and remove the status update",
-				"condition", p.Summary)
-		}
+	if p.session.CountRestores(hashContent(before), hashContent(after)) == suspiciousRestores {
+		log.FromContext(ctx).Info("Something else keeps storing the summary condition, and the guard keeps changing it back; look for a leftover status update, or a second controller",
+			"condition", p.Summary, "otherReason", before.Reason)
 	}
+}
+
+// hashContent is short because it is kept for every object, and a collision only costs a log line.
+func hashContent(c *metav1.Condition) uint8 {
+	return uint8(crc32.ChecksumIEEE([]byte(string(c.Status) + c.Reason + c.Message)))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/writer"
@@ -26,11 +25,7 @@ func (p *pass) ensureBaseline(ctx context.Context) error {
 		switch {
 		// A required field may be one that only the body can fill, and status never holds up a cleanup.
 		case contentRefused(err) || holdsDeletion:
-			if advice := schemaAdvice(err); advice != "" {
-				log.FromContext(ctx).Info("The CRD refuses the baseline, so the object has none while it is first reconciled", "cause", err, "advice", advice)
-			} else {
-				log.FromContext(ctx).V(1).Info("The server does not take the baseline; it will go with the final write", "cause", err)
-			}
+			p.logRefusedBaseline(ctx, err)
 			p.putBaselineInMemory()
 			return nil
 		case !retries:

@@ -57,6 +57,9 @@ type Transition struct {
 
 // Wrote implements writer.Author.
 func (p *pass) Wrote(ctx context.Context, write writer.Write) {
+	if write.Err == nil {
+		p.logRivalSummary(ctx, write.Before.Conditions)
+	}
 	report := Report{Object: p.obj, Result: WriteFailed}
 	switch {
 	case len(p.hooks) == 0:

@@ -161,11 +161,7 @@ func (p *pass) end(ctx context.Context, result reconcile.Result, err error) (rec
 		err = p.checkComputedEdits()
 		o = p.classify(result, err)
 	}
-	checkOwnSummary := p.watchForOwnSummary()
 	writeErr := p.describe("storing the status of", p.finish(ctx, o, err))
-	if writeErr == nil {
-		checkOwnSummary(ctx)
-	}
 	switch p.session.Standing() {
 	case writer.Recheck:
 		p.RequeueWithin(time.Second)

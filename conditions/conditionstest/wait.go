@@ -88,7 +88,7 @@ func read(ctx context.Context, reader client.Reader, obj client.Object) (client.
 func judge(known, got client.Object, expectations []Expectation) string {
 	switch {
 	case known.GetUID() != "" && got.GetUID() != known.GetUID():
-		return fmt.Sprintf("want the object with UID %s, but it was deleted and created again, with UID %s\n%s", known.GetUID(), got.GetUID(), table(got))
+		return fmt.Sprintf("want the object with UID %s, but read one with UID %s: it was replaced, or the cache is behind\n%s", known.GetUID(), got.GetUID(), table(got))
 	case got.GetGeneration() < known.GetGeneration():
 		return fmt.Sprintf("want generation %d or later, but read an older copy\n%s", known.GetGeneration(), table(got))
 	}

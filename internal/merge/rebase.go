@@ -86,7 +86,7 @@ type Result struct {
 // Rebase merges. It changes none of its inputs.
 func Rebase(in Input) Result {
 	if in.stampedLater() || in.ownedChangedByOthers() {
-		return Result{Verdict: Superseded, Why: "another pass has stored a newer status, so this one's was dropped; if that repeats, two controllers own one condition: make one guard Secondary"}
+		return Result{Verdict: Superseded, Why: "another pass has stored a newer status, so this one's was dropped; if that repeats, turn on leader election, or give each controller its own conditions and make one guard Secondary"}
 	}
 	if in.Copy == Current {
 		return Result{Verdict: Merged, Status: in.Ours}

@@ -91,14 +91,11 @@ func (s *Session) StartNextLive() { s.remember(func(r *record) { r.startLive = t
 // AskedToStartLive reports whether an earlier pass has asked that of this one.
 func (s *Session) AskedToStartLive() bool { return s.known.startLive }
 
-// HoldsOtherVersion reports whether the body has written or read the object itself,
-// and so changed its version in memory.
-func (s *Session) HoldsOtherVersion() bool { return s.obj.GetResourceVersion() != s.seen }
-
 // HoldsOlderCopy reports whether the body has replaced the object in memory
 // with one from before the base, as a lagging cache gives.
 func (s *Session) HoldsOlderCopy() bool {
-	return s.HoldsOtherVersion() && !atLeast(s.obj.GetResourceVersion(), s.lock)
+	version := s.obj.GetResourceVersion()
+	return version != s.seen && !atLeast(version, s.lock)
 }
 
 // atLeast is false when it cannot tell, which only costs a live read.

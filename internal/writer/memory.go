@@ -25,6 +25,9 @@ type record struct {
 	history     History
 	// outcome is a hash of the last one that was stored, if the guard needs it.
 	outcome uint16
+	// summary is a hash of the summary that the guard last wrote, and restored counts
+	// the writes in a row that put it back after someone else had changed it.
+	summary, restored uint8
 	// unsure is set when a write got no answer, or the object seemed to be gone.
 	// Any copy from the server settles it.
 	unsure bool

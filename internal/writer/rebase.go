@@ -15,7 +15,7 @@ import (
 
 // needsRebase reports whether pending edits cannot be told without a live read.
 func (s *Session) needsRebase() bool {
-	return s.base == nil || s.unanswered != nil || s.HoldsOtherVersion()
+	return s.base == nil || s.unanswered != nil || s.obj.GetResourceVersion() != s.seen
 }
 
 // rebase moves the pending edits onto the status that is stored now, or finds

@@ -120,17 +120,18 @@ func (r *statusRequest) repair(index int, refusedKeys []string) bool {
 	return true
 }
 
-// RefusedConditionKey returns the key of a condition for which a schema has refused
-// a write, because it is required or has an enum. It is empty if there is none.
+var statusConditionKey = regexp.MustCompile(`^(?:status\.)?conditions\[\d+\]\.(\w+)`)
+
+// RefusedConditionKey returns the key in status.conditions for which a schema has
+// refused a write. It is empty if there is none.
 func RefusedConditionKey(err error) string {
 	details := statusOf(err).Details
 	if details == nil {
 		return ""
 	}
 	for _, cause := range details.Causes {
-		match := conditionField.FindStringSubmatch(cause.Field)
-		if match != nil && (cause.Type == metav1.CauseTypeFieldValueRequired || cause.Type == metav1.CauseTypeFieldValueNotSupported) {
-			return match[2]
+		if match := statusConditionKey.FindStringSubmatch(cause.Field); match != nil {
+			return match[1]
 		}
 	}
 	return ""

@@ -2,6 +2,7 @@ package writer
 
 import (
 	"context"
+	"math"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -152,6 +153,17 @@ func (s *Session) SetHistory(history History) {
 	if history != s.known.history || history.Unfinished > 0 {
 		s.memory.update(s.obj, func(r *record) { r.history = history })
 	}
+}
+
+// CountRestores is given hashes of the summary before and after a write that changed it. It
+// returns how many writes in a row have put back the guard's own after someone else's change.
+func (s *Session) CountRestores(before, after uint8) int {
+	var restored uint8
+	if after == s.known.summary && before != after {
+		restored = min(s.known.restored, math.MaxUint8-1) + 1
+	}
+	s.remember(func(r *record) { r.summary, r.restored = after, restored })
+	return int(restored)
 }
 
 // StoredOutcome returns what [Session.SetStoredOutcome] was last given.

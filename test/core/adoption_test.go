@@ -159,44 +159,61 @@ func TestRollback(t *testing.T) {
 }
 
 func TestLeftoverUpdateOfReadyIsNamedOnce(t *testing.T) {
+	setReady := func(w *v1.Widget) { conditions.MarkTrue(w, "Ready", "Available", "") }
 	for name, c := range map[string]struct {
-		edit  func(*v1.Widget)
+		body  func(ctx context.Context, r *rig, w *v1.Widget, round int) error
 		lines int
 	}{
-		"the guard undoes it in every pass":  {func(w *v1.Widget) { conditions.MarkTrue(w, "Ready", "Available", "") }, 1},
-		"an update of anything else is fine": {func(w *v1.Widget) { w.Status.Count++ }, 0},
+		"on the object of the pass": {func(ctx context.Context, r *rig, w *v1.Widget, _ int) error {
+			setReady(w)
+			return r.client.Status().Update(ctx, w)
+		}, 1},
+		"on a copy of its own": {func(_ context.Context, r *rig, w *v1.Widget, _ int) error {
+			r.editStatus(w, setReady)
+			return nil
+		}, 1},
+		"an update of anything else is fine": {func(ctx context.Context, r *rig, w *v1.Widget, _ int) error {
+			w.Status.Count++
+			return r.client.Status().Update(ctx, w)
+		}, 0},
+		"so is a Ready that the guard itself changes back and forth": {func(_ context.Context, _ *rig, _ *v1.Widget, round int) error {
+			return []error{nil, status.WaitingForEvent("Busy", "")}[round%2]
+		}, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			guard, w := readyWidget(r)
 			ctx, lines := r.logged()
-			for range 3 {
-				_, err := passIn(ctx, guard, w, does(func(ctx context.Context, w *v1.Widget) error {
-					c.edit(w)
-					return r.client.Status().Update(ctx, w)
-				}))
+			for round := range 12 {
+				_, err := passIn(ctx, guard, w, does(func(ctx context.Context, w *v1.Widget) error { return c.body(ctx, r, w, round) }))
 				r.must(err)
 			}
-			r.wantStored(w, ready)
-			r.equal("log lines", strings.Count(lines.String(), "remove the status update"), c.lines)
+			r.equal("log lines", strings.Count(lines.String(), "look for a leftover status update"), c.lines)
 		})
 	}
 }
 
 func TestSchemaThatRefusesTheGuardsConditionsIsExplained(t *testing.T) {
-	for advice, edit := range map[string]func(*schemaProps){
-		"allow this one, or replace it in Options.Derive": func(s *schemaProps) {
+	const allowIt = "allow this one, or replace it in Options.Derive"
+	for name, c := range map[string]struct {
+		edit   func(*schemaProps)
+		advice string
+	}{
+		"an enum": {func(s *schemaProps) {
 			s.Properties["reason"] = schemaProps{Type: "string", Enum: []apiextensionsv1.JSON{{Raw: []byte(`"Created"`)}}}
-		},
-		"needs a valid lastUpdateTime in every condition": requireUpdateTime,
+		}, allowIt},
+		"a pattern":      {func(s *schemaProps) { s.Properties["reason"] = schemaProps{Type: "string", Pattern: "^Created$"} }, allowIt},
+		"a required key": {requireUpdateTime, "needs a valid lastUpdateTime in every condition"},
 	} {
-		t.Run(advice, func(t *testing.T) {
-			o := newOwn[classic](t, func(s *schemaProps) { ownSchema(s); conditionSchema(edit)(s) })
+		t.Run(name, func(t *testing.T) {
+			o := newOwn[classic](t, func(s *schemaProps) { ownSchema(s); conditionSchema(c.edit)(s) })
 			ctx, lines := o.logged()
-			_, err := passIn(ctx, o.guard, o.obj, provision)
-			o.wantError(err, advice)
-			if log := lines.String(); !strings.Contains(log, "The CRD refuses the baseline") || !strings.Contains(log, advice) {
-				t.Errorf("the log does not explain the missing baseline: %s", log)
+			for range 2 {
+				_, err := passIn(ctx, o.guard, o.obj, provision)
+				o.wantError(err, c.advice)
+			}
+			if log := lines.String(); strings.Count(log, "The CRD refuses the baseline") != 1 || !strings.Contains(log, c.advice) {
+				t.Errorf("the log does not explain the missing baseline once: %s", log)
 			}
 		})
 	}

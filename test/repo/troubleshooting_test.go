@@ -16,7 +16,7 @@ import (
 var needsNoAction = []string{
 	// Reports of normal progress.
 	"the object is being deleted", "the last run of", "no run is in progress", "did not happen, according to",
-	"does not take the baseline", "the runs include a first search", "resyncs that had already changed nothing",
+	"does not take the baseline", "the runs include a first search", "requeues that had already changed nothing",
 	"after an early step",
 	// Words around another message.
 	"storing the baseline of", "storing the status of", "flushing the status of", "operation %v on", "%v is %v, but",

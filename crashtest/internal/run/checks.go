@@ -128,7 +128,7 @@ func (r *run) checkSettled(nextStep int) {
 			r.noteUnstamped(o)
 		}
 		if nextStep < len(r.Steps) {
-			r.noteErrors(when)
+			r.noteErrors()
 		}
 	case r.leeway().Work && r.Baseline.troubled[nextStep]:
 		// An operator that cannot reach a spec keeps what it had done for the one before, which an early step cuts short.
@@ -164,10 +164,10 @@ func (r *run) checkWakeUps(when string, settled *check.Checkpoint) *check.Checkp
 
 // noteErrors is for the clean run before a step. The step may be meant to end the errors, so they are no problem.
 // But a last step that deletes the object also hides an operator that has never worked.
-func (r *run) noteErrors(when string) {
+func (r *run) noteErrors() {
 	for _, p := range r.scheduler.Pending() {
 		if p.Err != nil && !r.toleranceOf(p.Item.Controller().Number).Errors {
-			r.verdict.notef(`in the clean run, %s keeps failing %s: unless it should, set Scenario.Replay to "clean" to see why`, p.Item, when)
+			r.verdict.notef("even in the clean run, %s keeps failing until the next step: %v", p.Item, p.Err)
 		}
 	}
 }

@@ -48,7 +48,8 @@ func (f *Failure) Advice() string {
 	case classes&fault.LastingErrors != 0 && f.Problem == check.Diverged:
 		return "The end of the errors did not put everything right. Keep retrying, and undo whatever was done because of them."
 	case f.Problem == check.Duplicated && classes != 0:
-		return "A repeat must use the same name or key. Derive it from something that is already stored, such as the object's UID, or from an in-progress marker."
+		return "A repeat must use the same name or key. Derive it from something that is already stored, such as the object's UID, or from an in-progress marker. " +
+			"If a repeat does no harm, declare it Repeatable."
 	}
 	return ""
 }

@@ -126,7 +126,7 @@ func (e *explorer) explore(ctx context.Context) (err error) {
 func (e *explorer) describeClean() {
 	e.Writes, e.Effects, _ = e.clean.Trace.Count()
 	if repeats := e.clean.Baseline.Repeats; repeats > 0 {
-		e.notef("no fault struck the %s of resyncs that had already changed nothing twice", timeline.Count(repeats, "request"))
+		e.notef("no fault was injected into the %s of periodic requeues that had already changed nothing twice", timeline.Count(repeats, "request"))
 	}
 }
 

@@ -139,7 +139,7 @@ func Format(changes []Change, before, after string) string {
 			break
 		}
 		if b.WriteString(c.Field()); c.Alike > 0 {
-			fmt.Fprintf(&b, ", besides %d that both have", c.Alike)
+			fmt.Fprintf(&b, " (the same on both sides: %d more)", c.Alike)
 		}
 		b.WriteByte('\n')
 		for _, side := range [][2]string{{"-", c.Before}, {"+", c.After}} {

@@ -60,7 +60,7 @@ func TestFormatSaysThatAnExtraCopyIsOne(t *testing.T) {
 		return s
 	}
 	for want, before := range map[string]*Snapshot{
-		"- old\n+ new\ncall, besides 2 that both have\n  - (absent)\n  + \"b\"\n": of("c", "a"),
+		"- old\n+ new\ncall (the same on both sides: 2 more)\n  - (absent)\n  + \"b\"\n": of("c", "a"),
 		"- old\n+ new\n": of("a", "b", "c"),
 	} {
 		after := of("b", "c", "a")
