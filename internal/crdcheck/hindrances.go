@@ -35,7 +35,7 @@ func (r *reviewer) noteHindrances() {
 
 	// A name of the baseline that the schema refuses is an error, so it needs no note.
 	key := item.Properties["type"]
-	if refused := slices.DeleteFunc(slices.Clone(guardsTypes), func(name string) bool { return accepts(key, name) }); key.Type == "string" && len(refused) > 0 {
+	if refused := refusedStrings(key, guardsTypes); len(refused) > 0 {
 		outcome := "The API server refuses a status that holds one, so " + causeIsLost + " Relax the validation of type."
 		if len(key.Enum) > 0 {
 			outcome = "The guard leaves those out, at the cost of a refused request every few minutes for each object. Without Stalled, " +
@@ -44,8 +44,7 @@ func (r *reviewer) noteHindrances() {
 		note(ConditionTypes, "a guard writes condition types that the schema refuses: %s. %s", strings.Join(refused, ", "), outcome)
 	}
 
-	reason := item.Properties["reason"]
-	if refused := slices.DeleteFunc(decide.DefaultReasons(), func(name string) bool { return accepts(reason, name) }); reason.Type == "string" && len(refused) > 0 {
+	if refused := refusedStrings(item.Properties["reason"], decide.DefaultReasons()); len(refused) > 0 {
 		note(ConditionReasons, "a guard writes reasons that the schema refuses: %s. The API server refuses a status with one, so "+nothingIsStored+
 			" Allow them in the schema, or replace them in Options.Derive.", strings.Join(refused, ", "))
 	}
@@ -76,4 +75,13 @@ func (r *reviewer) noteHindrances() {
 			"status with a longer message, so the guard drops that reconcile's edits and stores the reason %s with %s. Raise maxLength to %[2]d.",
 			*limit, valid.MaxMessage, decide.ReasonStatusRejected, instead)
 	}
+}
+
+// refusedStrings returns the values that a string field does not accept. It returns none for a field that is missing
+// or of another type.
+func refusedStrings(field schema, values []string) []string {
+	if field.Type != "string" {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(values), func(value string) bool { return accepts(field, value) })
 }

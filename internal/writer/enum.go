@@ -27,12 +27,12 @@ func (s *Session) Refuses(conditionTypes ...string) (refused []string) {
 
 // learnRefusedTypes reports whether err names a type that was not known to be refused.
 func (s *Session) learnRefusedTypes(ctx context.Context, author Author, sent metav1.Object, err error) (learned bool) {
-	details := statusOf(err).Details
-	if details == nil {
+	causes := causesOf(err)
+	if causes == nil {
 		return false
 	}
 	list := s.layout.State(sent).Conditions
-	for _, cause := range details.Causes {
+	for _, cause := range causes {
 		match := conditionField.FindStringSubmatch(cause.Field)
 		if match == nil || match[2] != "type" || cause.Type != metav1.CauseTypeFieldValueNotSupported {
 			continue

@@ -106,8 +106,7 @@ func patchFailed(err error) bool {
 	if errors.Is(err, jsonpatch.ErrTestFailed) || errors.Is(err, jsonpatch.ErrMissing) || errors.Is(err, jsonpatch.ErrInvalidIndex) {
 		return true // controller-runtime's fake client, which like the API server uses v4
 	}
-	status := statusOf(err)
-	return status.Reason == metav1.StatusReasonInvalid && (status.Details == nil || len(status.Details.Causes) == 0)
+	return statusOf(err).Reason == metav1.StatusReasonInvalid && len(causesOf(err)) == 0
 }
 
 // unauthorized tells RBAC's 403 from an admission check's.
@@ -133,4 +132,12 @@ func statusOf(err error) metav1.Status {
 		return answer.Status()
 	}
 	return metav1.Status{}
+}
+
+// causesOf returns what the server's answer in err says about single fields.
+func causesOf(err error) []metav1.StatusCause {
+	if details := statusOf(err).Details; details != nil {
+		return details.Causes
+	}
+	return nil
 }

@@ -125,11 +125,7 @@ var statusConditionKey = regexp.MustCompile(`^(?:status\.)?conditions\[\d+\]\.(\
 // RefusedConditionKey returns the key in status.conditions for which a schema has
 // refused a write. It is empty if there is none.
 func RefusedConditionKey(err error) string {
-	details := statusOf(err).Details
-	if details == nil {
-		return ""
-	}
-	for _, cause := range details.Causes {
+	for _, cause := range causesOf(err) {
 		if match := statusConditionKey.FindStringSubmatch(cause.Field); match != nil {
 			return match[1]
 		}
