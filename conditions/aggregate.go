@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/freshness"
 	"github.com/statusguard/statusguard/internal/optional"
 )
 
@@ -26,24 +25,6 @@ type AggregateOptions struct {
 	// "NoObservedGeneration", if neither it nor its object's status has an
 	// observedGeneration. By default such a condition is taken at its word.
 	RequireObservedGeneration bool
-	// DeletingCountsAsFalse counts an object with a deletionTimestamp as False,
-	// with the reason "Deleting", whatever its condition says. The object still
-	// counts towards Expected.
-	DeletingCountsAsFalse bool
-}
-
-// overrule replaces a reading that the options do not accept.
-func (o AggregateOptions) overrule(obj metav1.Object, reading *Reading) {
-	switch {
-	case o.DeletingCountsAsFalse && !fields.IsNil(obj) && obj.GetDeletionTimestamp() != nil:
-		*reading = countedAs(metav1.ConditionFalse, "Deleting", "the object is being deleted")
-	case o.RequireObservedGeneration && reading.Freshness == Fresh && freshness.Of(&reading.Stored, fields.Of(obj).Observed(obj)) == 0:
-		*reading = countedAs(metav1.ConditionUnknown, "NoObservedGeneration", "neither the condition nor the status has an observedGeneration")
-	}
-}
-
-func countedAs(status metav1.ConditionStatus, reason, message string) Reading {
-	return Reading{Status: status, Freshness: Fresh, Stored: metav1.Condition{Status: status, Reason: reason, Message: message}}
 }
 
 // Expect returns options that expect count objects.
@@ -61,15 +42,25 @@ func Items[T any](items []T) []*T {
 	return pointers
 }
 
+// One returns what a child says about a condition, with a message that names the
+// child. It is Unknown if child is nil, if the condition is missing or stale, or if
+// it is True on a child that is being deleted.
+func One(child metav1.Object, conditionType string) Verdict {
+	c := inspectChild(child, conditionType)
+	return c.verdict(conditionType)
+}
+
 // All is False if the condition is False on any object, True if it is True on
-// every one, and otherwise Unknown. The message names the first few that are not,
-// False before Unknown and then by name, whatever the order of objs.
+// every one, and otherwise Unknown. Each counts as in [One], and the result has
+// failed if any has. The message names the first few that are not True, the worst
+// first and then by name, whatever the order of objs.
 func All[T metav1.Object](objs []T, conditionType string, options ...AggregateOptions) Verdict {
 	return aggregate(objs, conditionType, options, metav1.ConditionFalse, metav1.ConditionTrue)
 }
 
 // Any is True if the condition is True on any object, False if it is False on
-// every one, and otherwise Unknown. Its message is like that of [All].
+// every one, and otherwise Unknown. It has failed if every object has. Its message
+// is like that of [All].
 func Any[T metav1.Object](objs []T, conditionType string, options ...AggregateOptions) Verdict {
 	return aggregate(objs, conditionType, options, metav1.ConditionTrue, metav1.ConditionFalse)
 }
@@ -80,25 +71,26 @@ func aggregate[T metav1.Object](objs []T, conditionType string, options []Aggreg
 	if settings.Expected != nil {
 		expected = int(*settings.Expected)
 	}
-	strict := settings.RequireObservedGeneration || settings.DeletingCountsAsFalse
 	var first []culprit
-	status, satisfied, missing := unanimous, 0, expected > len(objs)
+	status, satisfied, failed, missing := unanimous, 0, 0, expected > len(objs)
 	if missing {
 		status = metav1.ConditionUnknown
 	}
 	for _, obj := range objs {
-		reading := Get(obj, conditionType)
-		if strict {
-			settings.overrule(obj, &reading)
+		c := culprit{child: inspectChild(obj, conditionType)}
+		if settings.RequireObservedGeneration && c.unstamped() {
+			c.doubt("NoObservedGeneration", "has no observedGeneration, in the condition or in its status")
 		}
-		if reading.Status != unanimous && status != decisive {
-			status = reading.Status
+		if c.Status != unanimous && status != decisive {
+			status = c.Status
 		}
-		if reading.Status == metav1.ConditionTrue {
+		if c.failed {
+			failed++
+		}
+		if c.Status == metav1.ConditionTrue {
 			satisfied++
 		} else {
-			found := newCulprit(obj, reading)
-			first = keepFirst(first, &found)
+			first = keepFirst(first, &c)
 		}
 	}
 
@@ -106,13 +98,14 @@ func aggregate[T metav1.Object](objs []T, conditionType string, options []Aggreg
 	if status == metav1.ConditionTrue {
 		return verdict
 	}
+	verdict.Failed = failed > 0 && (decisive == metav1.ConditionFalse || failed == len(objs) && !missing)
 	if missing {
 		verdict.Message += fmt.Sprintf(" found, %d expected", expected)
 	}
 	verdict.Reason = ReasonTooFewObjects
 	details := make([]string, len(first))
 	for i, c := range slices.Backward(first) {
-		details[i] = nameOf(c.obj) + ": " + c.explain(conditionType)
+		details[i] = c.describe(conditionType)
 		if c.Status == status {
 			verdict.Reason = c.reason()
 		}
@@ -126,21 +119,17 @@ func aggregate[T metav1.Object](objs []T, conditionType string, options []Aggreg
 	return verdict
 }
 
+// culprit is a child whose condition is not True.
 type culprit struct {
-	Reading
-	obj             metav1.Object
+	child
 	namespace, name string
-}
-
-func newCulprit(obj metav1.Object, reading Reading) culprit {
-	if fields.IsNil(obj) {
-		return culprit{Reading: reading}
-	}
-	return culprit{reading, obj, obj.GetNamespace(), obj.GetName()}
 }
 
 // keepFirst keeps only the culprits that get named, so the work stays linear.
 func keepFirst(first []culprit, c *culprit) []culprit {
+	if !fields.IsNil(c.obj) {
+		c.namespace, c.name = c.obj.GetNamespace(), c.obj.GetName()
+	}
 	at := len(first)
 	for at > 0 && c.before(&first[at-1]) {
 		at--
@@ -152,10 +141,13 @@ func keepFirst(first []culprit, c *culprit) []culprit {
 }
 
 func (c *culprit) before(other *culprit) bool {
+	if c.failed != other.failed {
+		return c.failed
+	}
 	// "False" sorts before "Unknown". The rest only orders namesakes.
 	order := cmp.Or(cmp.Compare(c.Status, other.Status), cmp.Compare(c.namespace, other.namespace), cmp.Compare(c.name, other.name))
 	if order == 0 {
-		order = cmp.Or(cmp.Compare(c.reason(), other.reason()), cmp.Compare(c.Stored.Message, other.Stored.Message))
+		order = cmp.Or(cmp.Compare(c.reason(), other.reason()), cmp.Compare(c.describe(""), other.describe("")))
 	}
 	return order < 0
 }

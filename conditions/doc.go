@@ -24,9 +24,23 @@
 //
 // # Combining
 //
-// [All] and [Any] combine one condition of many objects, and [Mirror] copies that
-// of one child. A [Set] declares an object's summary condition, such as Ready, and
-// the inputs from which it is computed.
+// [One] judges a child by one of its conditions, and [All] and [Any] judge many.
+// [Mirror] copies a child's condition to its parent. A child that is being deleted
+// never counts as True. A [Set] declares an object's summary condition, such as
+// Ready, and the inputs from which it is computed.
+//
+// # Built-in kinds
+//
+// Every reader works out the condition Ready for these kinds, typed or unstructured:
+//
+//	Deployment, StatefulSet, DaemonSet  the current spec has rolled out
+//	Job                                 it is complete
+//	PersistentVolumeClaim               it is bound
+//	Service                             it exists, with an address if it is a LoadBalancer
+//
+// A Pod's Ready has the reason of a waiting container or of the scheduler. A
+// Deployment's Available=True is stale while Pods of an older template are left,
+// and a failed Job's Complete is False.
 //
 // # Types
 //

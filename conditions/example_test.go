@@ -3,7 +3,9 @@ package conditions_test
 import (
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/statusguard/statusguard/conditions"
 )
@@ -55,7 +57,18 @@ func ExampleAll() {
 	fmt.Println(verdict.Message)
 	// Output:
 	// Unknown
-	// Ready is True on 1 of 2 found, 3 expected. b: Ready is not reported
+	// Ready is True on 1 of 2 found, 3 expected. Widget b: Ready is not reported
+}
+
+func ExampleOne() {
+	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "shop", Generation: 2}}
+	deployment.Spec.Replicas = ptr.To[int32](3)
+	// Three old Pods serve while the first new one starts.
+	deployment.Status = appsv1.DeploymentStatus{ObservedGeneration: 2, Replicas: 4, UpdatedReplicas: 1, AvailableReplicas: 3}
+
+	verdict := conditions.One(deployment, "Ready")
+	fmt.Println(verdict.Status, "-", verdict.Message)
+	// Output: False - Deployment default/shop is rolling out: 1 of 3 Pods are updated
 }
 
 func ExampleMirror() {
@@ -72,15 +85,16 @@ func ExampleMirror() {
 func ExampleSet_Summarize() {
 	set := conditions.NewSet("Ready", conditions.Positive("Provisioned"), conditions.Negative("Degraded"))
 	widget := newWidget("a")
-	fmt.Println(set.Summarize(widget))
+	fmt.Println(set.Summarize(widget).Message)
 
 	conditions.MarkTrue(widget, "Provisioned", "Created", "")
 	fmt.Println(set.Summarize(widget).Status)
 
 	conditions.MarkTrue(widget, "Degraded", "MemberDown", "one of three members is down")
-	fmt.Println(set.Summarize(widget))
+	verdict := set.Summarize(widget)
+	fmt.Println(verdict.Status, verdict.Reason, "-", verdict.Message)
 	// Output:
-	// {Unknown Absent Provisioned is not reported}
+	// Provisioned is not reported
 	// True
-	// {False MemberDown Degraded is True: one of three members is down}
+	// False MemberDown - Degraded is True: one of three members is down
 }

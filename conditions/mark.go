@@ -72,13 +72,13 @@ func Remove(obj metav1.Object, conditionType string) {
 	}
 }
 
-// Mirror sets a condition of parent from one of child, with parent's generation.
-// It is Unknown if child is nil, or its condition is missing or stale.
+// Mirror copies a condition of child to parent, with parent's generation. It is
+// Unknown where [One] is.
 func Mirror(parent metav1.Object, conditionType string, child metav1.Object, childType string) {
-	reading := Get(child, childType)
-	verdict := Verdict{Status: reading.Status, Reason: reading.reason(), Message: reading.Stored.Message}
-	if reading.Freshness != Fresh {
-		verdict.Message = nameOf(child) + ": " + reading.explain(childType)
+	c := inspectChild(child, childType)
+	verdict := c.verdict(childType)
+	if c.Freshness == Fresh {
+		verdict.Message = c.Stored.Message
 	}
 	Mark(parent, conditionType, verdict)
 }

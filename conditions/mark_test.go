@@ -92,7 +92,7 @@ func TestMirrorOfAStaleChildDoesNotRepeatItsOldMessage(t *testing.T) {
 	conditions.MarkTrue(child, "Ready", "Serving", "all is well")
 	child.Generation++
 	conditions.Mirror(parent, "ChildReady", child, "Ready")
-	if got := conditions.Get(parent, "ChildReady").Stored.Message; got != "child: Ready describes another generation" {
+	if got := conditions.Get(parent, "ChildReady").Stored.Message; got != "Widget child: Ready describes another generation" {
 		t.Errorf("got %q", got)
 	}
 }

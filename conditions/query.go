@@ -27,13 +27,14 @@ type Reading struct {
 	Status    metav1.ConditionStatus
 	Freshness Freshness
 	// Stored is the condition itself, stale or not, or the zero value if it is absent.
+	// Where one is worked out for a built-in kind, it is that.
 	Stored metav1.Condition
 }
 
 // Get reads a condition. On a nil object, or a type without conditions, every
 // condition is absent.
 func Get(obj metav1.Object, conditionType string) Reading {
-	return read(obj, view(obj), conditionType)
+	return inspect(obj, conditionType).Reading
 }
 
 // StatusOf returns a condition's status, or Unknown if it is absent or stale.
@@ -52,7 +53,7 @@ func IsFalse(obj metav1.Object, conditionType string) bool {
 	return StatusOf(obj, conditionType) == metav1.ConditionFalse
 }
 
-// List returns a copy of the conditions, stale ones included.
+// List returns a copy of the stored conditions, stale ones included.
 func List(obj metav1.Object) []metav1.Condition { return slices.Clone(view(obj)) }
 
 // view returns conditions that the caller must not edit.

@@ -72,7 +72,8 @@ func TestStaleAndAbsentAreUnknown(t *testing.T) {
 	}
 	deployment := func(observed int64) *appsv1.Deployment {
 		return &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Generation: 2}, Status: appsv1.DeploymentStatus{
-			ObservedGeneration: observed, Conditions: []appsv1.DeploymentCondition{{Type: "Ready", Status: "True"}},
+			ObservedGeneration: observed, Replicas: 1, UpdatedReplicas: 1, AvailableReplicas: 1,
+			Conditions: []appsv1.DeploymentCondition{{Type: "Ready", Status: "True"}},
 		}}
 	}
 	raw := func(status any) *unstructured.Unstructured {

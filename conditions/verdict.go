@@ -16,6 +16,10 @@ type Verdict struct {
 	Status  metav1.ConditionStatus
 	Reason  string
 	Message string
+	// Failed is set if waiting will not make the status True, because a child has
+	// given up: a Job has failed, a Deployment has passed its progress deadline, a
+	// claim has lost its volume, or a custom object is Stalled. It is not stored.
+	Failed bool
 }
 
 // ReasonSatisfied is the reason of a True result from [All], [Any] or
@@ -45,13 +49,6 @@ func (r Reading) explain(conditionType string) string {
 	default:
 		return conditionType + " is " + string(r.Status) + ": " + cmp.Or(r.Stored.Message, r.reason())
 	}
-}
-
-func nameOf(obj metav1.Object) string {
-	if fields.IsNil(obj) {
-		return "(missing object)"
-	}
-	return fields.Name(obj)
 }
 
 // enumerate joins the first few of total details and counts the rest.

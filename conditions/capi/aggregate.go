@@ -41,7 +41,7 @@ func Aggregate[T metav1.Object](objs []T, conditionType string, options ...Aggre
 		expected = int(*settings.Expected)
 	}
 
-	inputs := sources(objs, conditionType)
+	inputs := sources(objs, conditionType, settings.Negative)
 	if len(inputs) == 0 { // which Cluster API refuses; this one leaves no trace
 		inputs = []*source{{list: []metav1.Condition{{Type: conditionType, Status: healthy}}}}
 	}
@@ -60,7 +60,7 @@ func Aggregate[T metav1.Object](objs []T, conditionType string, options ...Aggre
 // sources gives each object a name of its own and sorts by it. Cluster API
 // breaks ties by names in the order given, and a cache lists in any order, so
 // the message would otherwise change with each reconcile.
-func sources[T metav1.Object](objs []T, conditionType string) []*source {
+func sources[T metav1.Object](objs []T, conditionType string, negative bool) []*source {
 	namespaces := map[string]bool{}
 	for _, obj := range objs {
 		if !fields.IsNil(obj) {
@@ -69,7 +69,12 @@ func sources[T metav1.Object](objs []T, conditionType string) []*source {
 	}
 	inputs := make([]*source, len(objs))
 	for i, obj := range objs {
-		s := &source{list: input(obj, conditionType, "Condition "+conditionType)}
+		s := &source{}
+		if negative { // such as Deleting, whose True is no claim of health
+			s.list = input(obj, conditionType, "Condition "+conditionType)
+		} else {
+			s.list = childInput(obj, conditionType)
+		}
 		inputs[i] = s
 		if fields.IsNil(obj) {
 			s.Kind, s.Name = "Object", "(missing)"

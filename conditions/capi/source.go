@@ -38,6 +38,16 @@ func input(obj metav1.Object, conditionType, subject string) []metav1.Condition 
 	return []metav1.Condition{c}
 }
 
+// childInput is input for an object that another relies on. Like package
+// conditions, it does not count on one that is being deleted.
+func childInput(obj metav1.Object, conditionType string) []metav1.Condition {
+	list := input(obj, conditionType, "Condition "+conditionType)
+	if list != nil && list[0].Status == metav1.ConditionTrue && obj.GetDeletionTimestamp() != nil {
+		list[0].Status, list[0].Reason, list[0].Message = metav1.ConditionUnknown, "Deleting", "Being deleted"
+	}
+	return list
+}
+
 // preferV1Beta2 returns a view of status.v1beta2.conditions if obj has them, as
 // objects on the v1beta1 contract do, and otherwise obj.
 func preferV1Beta2(obj metav1.Object) metav1.Object {

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/statusguard/statusguard/internal/builtin"
 	"github.com/statusguard/statusguard/internal/fields"
 )
 
@@ -66,6 +67,10 @@ func unmet(obj metav1.Object, expectations []Expectation) string {
 	for _, e := range expectations {
 		if why := e.mismatch(obj); why != "" {
 			report += fmt.Sprintf("want %s, but %s\n", e, why)
+			// The table has only what is stored.
+			if c := builtin.Read(obj, e.conditionType); c != nil {
+				report += fields.Describe(obj) + " " + c.Predicate + "\n"
+			}
 		}
 	}
 	if report == "" {

@@ -161,3 +161,10 @@ func TestCheckReturnsWhatAssertWouldReport(t *testing.T) {
 		t.Error("expecting nothing passed")
 	}
 }
+
+func TestAFailureSaysHowFarARolloutHasCome(t *testing.T) {
+	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "web", Generation: 1}, Status: appsv1.DeploymentStatus{ObservedGeneration: 1}}
+	if err := ct.Check(d, ct.True("Ready")); err == nil || !strings.Contains(err.Error(), "Deployment web is rolling out: 0 of 1 Pods are updated") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -5,7 +5,10 @@ import (
 	"testing"
 
 	fluxconditions "github.com/fluxcd/pkg/runtime/conditions"
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	capiconditions "sigs.k8s.io/cluster-api/util/conditions"
 
 	"github.com/statusguard/statusguard/conditions"
@@ -57,6 +60,48 @@ func BenchmarkAggregate(b *testing.B) {
 	}
 	atMost("1000 to 10000 children: growth of time", costs[1].timeOver(costs[0]), growthLimit)
 	atMost("1000 to 10000 children: bytes added to the message (a digit for each of two counts)", float64(lengths[1]-lengths[0]), 2)
+}
+
+// BenchmarkAggregateWorkloads sums up Deployments that are all in mid-rollout.
+func BenchmarkAggregateWorkloads(b *testing.B) {
+	var calls []func()
+	forms := []string{"typed", "unstructured"}
+	for _, form := range forms {
+		for _, count := range []int{1000, 10000} {
+			children := rollingDeployments(b, count, form == "unstructured")
+			calls = append(calls, func() { conditions.All(children, ready) })
+			if verdict := conditions.All(children, ready); verdict.Reason != "RollingOut" {
+				b.Fatalf("%s Deployments in mid-rollout are %+v", form, verdict)
+			}
+		}
+	}
+	costs := takeTurns(b, calls)
+	figure("\nAggregating Deployments\tµs for 1000\tµs for 10000\tgrowth")
+	for i, form := range forms {
+		small, large := costs[2*i], costs[2*i+1]
+		figure("  %s\t%.0f\t%.0f\t%.1f", form, small.median().nanoseconds/1000, large.median().nanoseconds/1000, large.timeOver(small))
+		atMost("1000 to 10000 "+form+" Deployments: growth of time", large.timeOver(small), growthLimit)
+	}
+}
+
+func rollingDeployments(b *testing.B, count int, untyped bool) []metav1.Object {
+	children := make([]metav1.Object, count)
+	for i := range children {
+		d := &appsv1.Deployment{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprintf("child-%05d", count-i), Generation: 2},
+			Spec:       appsv1.DeploymentSpec{Replicas: new(int32(3))},
+			Status: appsv1.DeploymentStatus{ObservedGeneration: 2, Replicas: 4, UpdatedReplicas: 1, AvailableReplicas: 3, Conditions: []appsv1.DeploymentCondition{
+				{Type: appsv1.DeploymentAvailable, Status: "True"}, {Type: appsv1.DeploymentProgressing, Status: "True"},
+			}},
+		}
+		if children[i] = d; untyped {
+			content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(d)
+			check(b, err)
+			children[i] = &unstructured.Unstructured{Object: content}
+		}
+	}
+	return children
 }
 
 func failingChildren(count int) []*v1.Widget {

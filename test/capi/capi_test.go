@@ -121,9 +121,19 @@ func TestFreshInputsGiveClusterAPIsOwnAnswer(t *testing.T) {
 	})
 }
 
+func TestANegativeConditionStillCountsOnAMachineThatIsBeingDeleted(t *testing.T) {
+	m := machine("a", "", "")
+	m.DeletionTimestamp = new(metav1.Unix(1, 0))
+	upstream.Set(m, metav1.Condition{Type: "Deleting", Status: metav1.ConditionTrue, Reason: "Draining"})
+	equal(t, metav1.ConditionTrue, capi.Aggregate([]*clusterv1.Machine{m}, "Deleting", capi.AggregateOptions{Negative: true}).Status)
+}
+
 func TestStatusAlwaysAgreesWithPackageConditionsAndInputsAreUntouched(t *testing.T) {
 	property.Check(t, func(t *property.T) {
 		machines := drawMachines(t, true)
+		if property.Bool().Draw(t, "deleting") {
+			machines[0].DeletionTimestamp = new(metav1.Unix(1, 0))
+		}
 		before := machines[0].DeepCopy()
 		equal(t, declared().Summarize(machines[0]).Status, capi.Summarizer()(declared(), machines[0]).Status)
 
@@ -134,7 +144,7 @@ func TestStatusAlwaysAgreesWithPackageConditionsAndInputsAreUntouched(t *testing
 
 		parent := &clusterv1.Cluster{}
 		capi.Mirror(parent, "Mirrored", machines[0], "A")
-		equal(t, conditions.StatusOf(machines[0], "A"), conditions.StatusOf(parent, "Mirrored"))
+		equal(t, conditions.One(machines[0], "A").Status, conditions.StatusOf(parent, "Mirrored"))
 		equal(t, before, machines[0])
 	})
 }
