@@ -15,8 +15,8 @@ import (
 	"github.com/statusguard/statusguard/internal/writer"
 )
 
-// Outcome tells [Options.Derive] how the reconcile ended. A deletion shows in the
-// object's deletionTimestamp.
+// Outcome is how a reconcile ended, as [Options.Derive] and [OutcomeOf] tell it. A
+// deletion shows in the object's deletionTimestamp.
 type Outcome struct {
 	Kind OutcomeKind
 	// Reason and Message are the public cause of a wait, a pause or a failure.

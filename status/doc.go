@@ -86,6 +86,12 @@
 // Your function also runs on an object that is being deleted, unless it is
 // inside finalizer.Wrap.
 //
+// # Children
+//
+// [Require] sets an input from a child, such as a Deployment or a Job, and returns
+// the wait or the terminal error that goes with it. [Options.ProgressDeadline]
+// bounds a wait that nothing else would end.
+//
 // # Writing during a reconcile
 //
 // The guard writes only status. [PatchObject] changes the spec or metadata, and

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -46,6 +47,8 @@ type core struct {
 	filter    func(client.Object) bool
 	tolerance *tolerance
 
+	backoffs backoffs
+
 	scratches *sync.Pool
 }
 
@@ -64,7 +67,7 @@ func NewGuard[T client.Object](c client.Client, options Options[T]) (*Guard[T], 
 		rules: rules, api: writer.API{Client: c, Reader: options.APIReader}, layout: layout, memory: &writer.Memory{}, verify: options.VerifyCache,
 		scratches: &sync.Pool{New: func() any { return &scratch{} }},
 		redact:    options.Redact, hooks: slices.Clone(options.Hooks), timeout: cmp.Or(options.WriteTimeout, defaultWriteTimeout),
-		tolerance: newTolerance(options.TolerateErrorsFor),
+		tolerance: newTolerance(options.TolerateErrorsFor), backoffs: backoffs{cache.NewExpiring()},
 	}}
 	if derive := options.Derive; derive != nil {
 		g.core.derive = func(obj client.Object, outcome Outcome) { derive(obj.(T), outcome) }

@@ -131,7 +131,7 @@ func (p *pass) recordsFailure(c *metav1.Condition) bool {
 	}
 	member := p.Member(c.Type)
 	switch {
-	case p.IsFailure(c), member != nil && member.Healthy == metav1.ConditionFalse && c.Status == metav1.ConditionTrue:
+	case p.Computes(c.Type) && c.Type == ConditionStalled, p.IsFailure(c), member != nil && member.Healthy == metav1.ConditionFalse && c.Status == metav1.ConditionTrue:
 		return true
 	case c.Type == p.Summary:
 		return p.outcome.Failure() && c.Status == metav1.ConditionFalse

@@ -24,6 +24,9 @@ const (
 	ReasonStatusRejected = "StatusRejected"
 	// ReasonProgressing is for a generation that no reconcile has finished yet.
 	ReasonProgressing = "Progressing"
+	// ReasonNotReadyInTime is the reason of [ConditionStalled] once
+	// [Options.ProgressDeadline] has passed.
+	ReasonNotReadyInTime = "NotReadyInTime"
 	// ReasonDeleting is for an object that waits for its finalizers.
 	ReasonDeleting = "Deleting"
 	// ReasonPaused is the reason of [ConditionPaused].

@@ -47,6 +47,13 @@ type Options[T client.Object] struct {
 	// the object healthy at this generation, and never to a terminal error or a
 	// panic. The error is returned all the same.
 	TolerateErrorsFor time.Duration
+	// ProgressDeadline makes an object Stalled once it has not been Ready for this
+	// long, so that Flux and Helm stop waiting. As after a terminal error,
+	// status.observedGeneration advances. But reconciles go on, Ready keeps its cause,
+	// and Stalled goes once the object is Ready. The time outlives a restart, and
+	// starts again with each generation and at the end of a pause. The default is no
+	// deadline.
+	ProgressDeadline time.Duration
 
 	// Derive sees each status before it is written, on a copy of the object, and may
 	// set fields that follow from the conditions, such as a phase. Of the conditions

@@ -37,25 +37,37 @@ const (
 
 func ended(ending decide.Ending) outcome { return outcome{Outcome: decide.Outcome{Ending: ending}} }
 
-// classify reads what the body returned. Of errors that are joined, a failure
-// outranks a wait, and a wait outranks a conflict.
+// OutcomeOf tells what a guard would make of an error that your function returns,
+// so that a unit test can tell a wait from a failure with no guard or server. A
+// conflict is [OutcomeUndecided].
+func OutcomeOf(err error) Outcome {
+	return new(core).outcomeOf(context.Background(), reconcile.Result{}, err).public()
+}
+
 func (p *pass) classify(result reconcile.Result, err error) outcome {
-	terminal := running.IsTerminal(err)
-	switch {
-	case err == nil && p.asks.heldBy != "":
+	if err == nil && p.asks.heldBy != "" {
 		// A cleanup that asks for another pass is waiting for something.
 		return ended(decide.Waiting)
+	}
+	return p.outcomeOf(&p.ctx, result, err)
+}
+
+// outcomeOf reads what the body returned. Of errors that are joined, a failure
+// outranks a wait, and a wait outranks a conflict.
+func (c *core) outcomeOf(ctx context.Context, result reconcile.Result, err error) outcome {
+	terminal := running.IsTerminal(err)
+	switch {
 	case err == nil:
 		return succeeded(result)
 	case !terminal && only(err, isDeliberate):
 		return deliberate(err)
-	case errors.Is(p.ctx.Err(), context.Canceled):
+	case errors.Is(ctx.Err(), context.Canceled):
 		// Whatever the error says: clients do not all wrap the cancellation.
 		return ended(decide.Interrupted)
 	case terminal:
-		return p.failure(decide.Stalled, ReasonFailed, err)
+		return c.failure(decide.Stalled, ReasonFailed, err)
 	case !only(err, func(err error) bool { return isConflict(err) || isDeliberate(err) }):
-		return p.failure(decide.Failed, ReasonFailed, err)
+		return c.failure(decide.Failed, ReasonFailed, err)
 	case findAll[*waitingError](err) != nil && findAll[*pausedError](err) == nil:
 		return deliberate(err)
 	}

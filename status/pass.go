@@ -174,7 +174,8 @@ func (p *pass) end(ctx context.Context, result reconcile.Result, err error) (rec
 	if p.faults.first != nil {
 		writeErr = errors.Join(writeErr, p.faults.first)
 	}
-	return o.answer(result, err, writeErr, p.asks.requeue)
+	result, err = o.answer(result, err, writeErr, p.asks.requeue)
+	return p.meetDeadline(ctx, result, err)
 }
 
 func (p *pass) release() {

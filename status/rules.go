@@ -31,13 +31,15 @@ func (o *Options[T]) rules(layout *fields.Layout) (*decide.Rules, error) {
 		return nil, errors.New("a negative Options.WriteTimeout leaves no time to write: use zero for the default")
 	case o.TolerateErrorsFor < 0:
 		return nil, errors.New("the time in Options.TolerateErrorsFor is negative: use zero to tolerate no error")
+	case o.ProgressDeadline < 0:
+		return nil, errors.New("the time in Options.ProgressDeadline is negative: use zero for no deadline")
 	case slices.ContainsFunc(o.Hooks, func(h Hook) bool { return h == nil }):
 		return nil, errors.New("one of Options.Hooks is nil: leave it out")
 	}
 	r := decide.NewRules(decide.Rules{
 		Set: o.Conditions, Summarize: o.Summarize,
 		Failure: o.FailureCondition, FailureReasons: clone(o.FailureReasons), KeepSummary: o.KeepSummaryOnFailure,
-		AlwaysPresent: clone(o.AlwaysPresent), Unstamped: clone(o.WrittenByOthers), Retired: clone(o.Retired), Observed: policy,
+		AlwaysPresent: clone(o.AlwaysPresent), Unstamped: clone(o.WrittenByOthers), Retired: clone(o.Retired), Observed: policy, Deadline: o.ProgressDeadline,
 		Primary: !o.Secondary, Kstatus: !o.Secondary && !o.DisableKstatus, OptionalReason: layout.OmitsEmptyReason(),
 	})
 	for _, name := range guardsOwn {
@@ -45,7 +47,7 @@ func (o *Options[T]) rules(layout *fields.Layout) (*decide.Rules, error) {
 			return nil, fmt.Errorf("the primary guard keeps the condition %q itself: take it out of Options.Conditions", name)
 		}
 	}
-	return r, cmp.Or(checkFailure(r), checkAlwaysPresent(r), checkUnstamped(r), checkRetired(r), checkType(r, layout))
+	return r, cmp.Or(checkFailure(r), checkAlwaysPresent(r), checkUnstamped(r), checkRetired(r), checkType(r, layout), checkDeadline(r, layout))
 }
 
 var guardsOwn = []string{ConditionPaused, ConditionReconciling, ConditionStalled}
@@ -127,6 +129,22 @@ func checkType(r *decide.Rules, layout *fields.Layout) error {
 		return errors.New("nothing can record when Options.WrittenByOthers were last reset: add observedGeneration to the condition type, or let a primary guard keep status.observedGeneration")
 	case !layout.HasReasons() && (r.Failure != "" || r.AlwaysPresent != nil):
 		return errors.New("the guard recognizes its own values of Options.FailureCondition and Options.AlwaysPresent by their reason: add a reason to the condition type, or leave them out")
+	}
+	return nil
+}
+
+// checkDeadline refuses a deadline that has no clock.
+func checkDeadline(r *decide.Rules, layout *fields.Layout) error {
+	switch {
+	case r.Deadline == 0:
+	case !r.Primary:
+		return errors.New("a secondary guard leaves Stalled alone: set Options.ProgressDeadline on the primary one")
+	case !r.Kstatus:
+		return errors.New("the conditions Reconciling and Stalled keep Options.ProgressDeadline: leave out Options.DisableKstatus, or the deadline")
+	case !layout.HasTimes() || !layout.HasReasons():
+		return errors.New("the guard keeps Options.ProgressDeadline in a condition's time and reason: add lastTransitionTime and reason to the condition type, or leave the deadline out")
+	case !layout.HasStamps() && (!layout.HasObserved() || r.Observed == decide.SetByBody):
+		return errors.New("nothing can record which generation Options.ProgressDeadline runs for: add observedGeneration to the condition type, or let the guard keep status.observedGeneration")
 	}
 	return nil
 }

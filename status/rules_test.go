@@ -85,6 +85,11 @@ func TestNewGuardRefusesAContractThatCannotWork(t *testing.T) {
 		`"Ready" is both declared and retired`:             refusal(c, options{Retired: []string{"Ready"}}),
 		"set Options.DisableKstatus too":                   refusal(c, options{Retired: []string{status.ConditionStalled}}),
 		"retire it there":                                  refusal(c, options{Secondary: true, Retired: []string{status.ConditionPaused}}),
+		"use zero for no deadline":                         refusal(c, options{ProgressDeadline: -1}),
+		"set Options.ProgressDeadline on the primary":      refusal(c, options{ProgressDeadline: 1, Secondary: true}),
+		"leave out Options.DisableKstatus":                 refusal(c, options{ProgressDeadline: 1, DisableKstatus: true}),
+		"add lastTransitionTime and reason":                refusal(c, status.Options[*bare]{ProgressDeadline: 1}),
+		"which generation Options.ProgressDeadline":        refusal(c, status.Options[*timeless]{ProgressDeadline: 1}),
 		"one of Options.Retired is empty":                  refusal(c, options{Retired: []string{""}}),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -69,6 +69,10 @@ func (d *Decider) Decide(in Input) Decision {
 		return Decision{State: d.baseline()}
 	}
 	effects := effectsOf[in.Outcome.Ending]
+	if effects.stalled == unset && in.outOfTime() {
+		// kstatus reads Stalled only once the generation is observed.
+		effects.stalled, effects.finishes = setUnlessHealthy, true
+	}
 	observed := d.observed(effects)
 	d.acceptEdits()
 	d.resetUnstamped()
@@ -121,6 +125,8 @@ func (d *Decider) observed(effects effects) int64 {
 		return min(d.in.EditedObserved, d.in.Generation)
 	case d.in.Observed == WhenFinished && effects.finishes, d.in.Observed == OnEveryPass && d.in.Outcome.EndsPass():
 		return d.in.Generation
+	case d.in.Observed == WhenFinished && d.in.Deadline > 0 && d.in.NoStamps && d.in.Outcome.EndsPass():
+		return d.in.Generation // nothing else can say which generation the clock runs for
 	case d.fromBackup(stored):
 		return 0
 	default:
@@ -140,7 +146,7 @@ func (in *Input) setTransitionTimes(list []metav1.Condition) {
 		next := &list[i]
 		stored := fields.Find(in.Stored.Conditions, next.Type)
 		switch {
-		case stored != nil && stored.Status == next.Status && fields.HasTime(stored):
+		case stored != nil && stored.Status == next.Status && fields.HasTime(stored) && !in.restartsClock(next, list):
 			next.LastTransitionTime = stored.LastTransitionTime
 		case fields.Same(stored, next) && !in.Owns(next.Type):
 		default:
@@ -173,7 +179,9 @@ func (d *Decider) remove(conditionType string) {
 	}
 }
 
-func (d *Decider) isTrue(conditionType string) bool {
-	c := fields.Find(d.next, conditionType)
+func (d *Decider) isTrue(conditionType string) bool { return isTrueIn(d.next, conditionType) }
+
+func isTrueIn(list []metav1.Condition, conditionType string) bool {
+	c := fields.Find(list, conditionType)
 	return c != nil && c.Status == metav1.ConditionTrue
 }

@@ -53,6 +53,8 @@ const (
 	leave action = iota
 	set
 	unset
+	// setUnlessHealthy takes the place of unset, for Stalled, once the deadline has passed.
+	setUnlessHealthy
 )
 
 type effects struct {

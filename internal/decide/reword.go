@@ -35,7 +35,8 @@ func (in *Input) Reword(decided, edited []metav1.Condition, fixed []string) ([]m
 		in.repair(c)
 		stored := fields.Find(in.Stored.Conditions, c.Type)
 		result := before.Reason == reasonCompleted && stored != nil && stored.Reason == reasonCompleted && !in.Computes(c.Type)
-		if result || slices.Contains(fixed, c.Type) || in.IsFailure(c) != in.IsFailure(&before) || in.isPlaceholder(c) != in.isPlaceholder(&before) {
+		if result || slices.Contains(fixed, c.Type) || in.IsFailure(c) != in.IsFailure(&before) ||
+			in.isPlaceholder(c) != in.isPlaceholder(&before) || in.isOverdue(c) != in.isOverdue(&before) {
 			c.Reason = before.Reason
 		}
 	}

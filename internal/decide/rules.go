@@ -4,6 +4,7 @@ package decide
 
 import (
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -24,6 +25,7 @@ const (
 	ReasonDeleting       = "Deleting"
 	ReasonNotReported    = "NotReported"
 	ReasonAsExpected     = "AsExpected"
+	ReasonNotReadyInTime = "NotReadyInTime"
 )
 
 // DefaultReasons returns the reasons that a guard with default options may store.
@@ -47,6 +49,8 @@ type Rules struct {
 	// AlwaysPresent, Unstamped and Retired are condition types.
 	AlwaysPresent, Unstamped, Retired []string
 	Observed                          ObservedPolicy
+	// Deadline is how long Reconciling may last, or zero for no limit.
+	Deadline time.Duration
 	// Summarize, if set, words the summary.
 	Summarize func(conditions.Set, metav1.Object) conditions.Verdict
 

@@ -67,6 +67,9 @@ func (d *Decider) record(effects effects, inputs conditions.Verdict, observed in
 		d.put(ConditionPaused, asTrue(cause))
 	case effects.paused == unset && d.isTrue(ConditionPaused):
 		d.remove(ConditionPaused)
+		if in.isOverdue(fields.Find(d.next, ConditionStalled)) {
+			d.remove(ConditionStalled) // the time starts again
+		}
 	}
 
 	if in.Kstatus {
@@ -122,6 +125,9 @@ func (d *Decider) recordKstatus(stalled action, health conditions.Verdict, isNew
 	case stalled == set:
 		d.remove(ConditionReconciling)
 		d.put(ConditionStalled, asTrue(health))
+	case stalled == setUnlessHealthy && !healthy:
+		d.remove(ConditionReconciling)
+		d.put(ConditionStalled, d.in.overdue(health))
 	case !healthy:
 		d.remove(ConditionStalled)
 		d.put(ConditionReconciling, asTrue(health))

@@ -28,6 +28,9 @@ func (l *Layout) HasReasons() bool {
 	return l.kept == nil || l.kept.Reason == probeReason
 }
 
+// HasTimes reports the same of its lastTransitionTime.
+func (l *Layout) HasTimes() bool { return l.kept == nil || !l.kept.LastTransitionTime.IsZero() }
+
 // HasMessages reports the same of its message.
 func (l *Layout) HasMessages() bool { return l.kept == nil || l.kept.Message != "" }
 

@@ -115,6 +115,10 @@ func (s *Session) TryStatus(ctx context.Context, author Author) (Result, error) 
 	reply, err := request.send(ctx)
 	switch {
 	case err == nil:
+		if change == substance && draft.Limited {
+			// A new cause gets a new allowance, or a rollout's progress would wait for the Job's before it.
+			s.remember(func(r *record) { r.rewords = nil })
+		}
 		s.putInMemory(draft)
 		return Stored, s.accept(ctx, author, next, reply)
 	case s.learnRefusedTypes(ctx, author, next, err):

@@ -1,0 +1,61 @@
+package decide
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/freshness"
+)
+
+// This file keeps the progress deadline. Its clock is the time of the stored
+// Reconciling, so it outlives the process. Once the time is up Reconciling has to
+// go, since kstatus would not look past it, and the reason of Stalled takes over.
+
+// Due returns when the stored status runs out of time, if its clock is running.
+func (in *Input) Due() (time.Time, bool) {
+	clock := in.storedForThisAttempt(ConditionReconciling)
+	if clock == nil || !fields.HasTime(clock) {
+		return time.Time{}, false
+	}
+	return clock.LastTransitionTime.Add(in.Deadline), true
+}
+
+func (in *Input) outOfTime() bool {
+	due, ticking := in.Due()
+	return ticking && !in.Now().Before(due) || in.isOverdue(in.storedForThisAttempt(ConditionStalled))
+}
+
+// storedForThisAttempt returns a stored condition if it is True, and neither a
+// new generation nor a pause has come since.
+func (in *Input) storedForThisAttempt(conditionType string) *metav1.Condition {
+	if in.Deadline == 0 || isTrueIn(in.Stored.Conditions, ConditionPaused) || !isTrueIn(in.Stored.Conditions, conditionType) {
+		return nil
+	}
+	if c := fields.Find(in.Stored.Conditions, conditionType); freshness.Of(c, in.Stored.Observed).Holds(in.Generation) {
+		return c
+	}
+	return nil
+}
+
+// restartsClock reports whether next, which is in list, begins a new attempt.
+func (in *Input) restartsClock(next *metav1.Condition, list []metav1.Condition) bool {
+	return in.Deadline > 0 && next.Type == ConditionReconciling && !isTrueIn(list, ConditionPaused) &&
+		freshness.Of(next, 0).Holds(in.Generation) && in.storedForThisAttempt(ConditionReconciling) == nil
+}
+
+// isOverdue recognises a Stalled that the deadline has set.
+func (r *Rules) isOverdue(c *metav1.Condition) bool {
+	return r.Deadline > 0 && c != nil && c.Type == ConditionStalled && c.Reason == ReasonNotReadyInTime
+}
+
+func (r *Rules) overdue(health conditions.Verdict) conditions.Verdict {
+	message := fmt.Sprintf("the progress deadline of %v has passed", r.Deadline)
+	if health.Message != "" {
+		message += ": " + health.Message
+	}
+	return conditions.Verdict{Status: metav1.ConditionTrue, Reason: ReasonNotReadyInTime, Message: message}
+}
