@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,7 +14,8 @@ import (
 )
 
 // ReadyWithChildren is the [Invariant] that a parent is Ready only while its children are. A condition that is
-// absent or stale does not count as True. Children that are being deleted are ignored.
+// absent or stale does not count as True. Children that are being deleted are ignored. Those of built-in kinds are
+// read as package conditions reads them, so a Deployment is Ready once it has rolled out.
 //
 // No controller can react at the very instant that a child fails. So this is checked only when the system has
 // settled, and at a write that makes a parent Ready, or Ready for a new generation. Such a write is not checked if
@@ -23,7 +23,7 @@ import (
 type ReadyWithChildren struct {
 	// Parent and Child are the kinds.
 	Parent, Child client.Object
-	// ParentCondition and ChildCondition default to "Ready". For a Deployment, use "Available".
+	// ParentCondition and ChildCondition default to "Ready".
 	ParentCondition, ChildCondition string
 	// Want returns how many children a parent needs at least. The default is one.
 	Want func(parent client.Object) int
@@ -68,7 +68,7 @@ func (i ReadyWithChildren) checkChildren(s *State, parent *store.Object, childKi
 		want = i.Want(typedParent)
 	}
 	for _, child := range s.view.Cluster.List(childKind.GroupKind()) {
-		belongs := slices.ContainsFunc(child.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == parent.GetUID() })
+		belongs := child.OwnedBy(parent.GetUID())
 		if i.Belongs != nil {
 			typedChild := store.EmptyLike(i.Child)
 			if err := child.Into(typedChild, childKind); err != nil {
@@ -79,7 +79,7 @@ func (i ReadyWithChildren) checkChildren(s *State, parent *store.Object, childKi
 		if !belongs || child.Deleting() {
 			continue
 		}
-		if state := check.ConditionState(child, i.ChildCondition); state != check.True {
+		if state := check.ChildState(child, i.ChildCondition); state != check.True {
 			return fmt.Errorf("%s of its child %s is %s", i.ChildCondition, child.Key, state)
 		}
 		have++

@@ -38,6 +38,9 @@ type Controller struct {
 	// AllowErrors lets the clean run end while this controller is still retrying an error. Without it that
 	// fails the test, since it is more often a mistake in the scenario.
 	AllowErrors bool
+
+	// rollsOut marks the ready-made stand-ins for Deployments and their like.
+	rollsOut bool
 }
 
 // Watch is a kind whose events start a controller's reconciles. Make one with [Owns], [Mapped] or [Handled].

@@ -37,6 +37,10 @@ const (
 	// HiddenFailure means that an object read as healthy although its reconciles had failed for Limits.FailingFor, or
 	// with a terminal error.
 	HiddenFailure Problem = "a failure does not show"
+	// FalseReady means that an object became Ready for a generation while a Deployment, StatefulSet or DaemonSet that
+	// it owns, and that the operator changed for that generation, had not rolled out. It takes a ready-made stand-in,
+	// such as [Deployments], for the kind.
+	FalseReady Problem = "an object is Ready too early"
 	// DestructiveDelete means that the operator deleted an object more often than in the clean run, and not because
 	// its owner was gone or being deleted.
 	DestructiveDelete Problem = "a destructive delete"
@@ -49,6 +53,7 @@ var problems = map[check.Problem]Problem{
 	check.Unsettled: Unsettled, check.LostWakeUp: LostWakeUp, check.Panicked: Panicked, check.Hung: Hung,
 	check.Unexpected: Unexpected, check.Nondeterministic: Nondeterministic, check.NothingExplored: NothingExplored,
 	check.HiddenFailure: HiddenFailure, check.Destructive: DestructiveDelete, check.NoLongerHappens: NoLongerHappens,
+	check.FalseReady: FalseReady,
 }
 
 // Failure is a run that went wrong. Of all runs with the same problem, it is the shortest of those with the fewest

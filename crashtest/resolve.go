@@ -76,6 +76,9 @@ func (r *resolver) controllers() error {
 		if c.StandIn = standIn; !standIn {
 			c.Tolerance = run.Tolerance{Errors: given.AllowErrors || r.AllowErrors, Panics: given.AllowPanics || r.AllowPanics}
 		}
+		if given.rollsOut {
+			r.plan.RolledOut = append(r.plan.RolledOut, c.Watches[0].GVK.GroupKind())
+		}
 		if slices.ContainsFunc(r.plan.Controllers, func(other run.Controller) bool { return other.Name == c.Name }) {
 			c.Name = fmt.Sprintf("%s-%d", c.Name, i+1)
 		}

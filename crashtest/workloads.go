@@ -18,38 +18,49 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/workload"
 )
 
-// Workload configures [Deployments], [StatefulSets], [Jobs] and [Pods]. With the zero value, every object reports
-// that it is in progress and then succeeds at once.
+// Workload configures [Deployments], [StatefulSets], [DaemonSets], [Jobs] and [Pods]. With the zero value, every
+// object reports that it is in progress and then succeeds at once.
 //
-// These stand-ins write status and create nothing. An object's final status depends only on its current spec, and
-// not on earlier ones, so that runs can be compared.
+// These stand-ins write status. They create no Pods, but count them as the real controllers would.
 type Workload[T client.Object] struct {
-	// Delay is how much virtual time an object spends in progress.
+	// Delay is how much virtual time an object spends in progress. A rollout spends it waiting for its first new Pods.
 	Delay time.Duration
-	// Fails picks the objects that fail after Delay. It is called often, on a copy, and should read only the
-	// spec and metadata.
+	// Fails picks the objects that fail after Delay: in a rollout, no Pod of the current template is then available.
+	// It is called often, on a copy, and should read only the spec and metadata.
 	Fails func(T) bool
 }
 
-// Deployments returns a stand-in for the Deployment controller. A new template or replica count takes Delay
-// to roll out. A failing Deployment then has no available replicas and reports ProgressDeadlineExceeded,
-// whatever its progressDeadlineSeconds. One with zero replicas never fails.
+// Deployments returns a stand-in for the Deployment controller. It keeps to the strategy, so old Pods go on serving
+// through a rolling update that fails. That ends in ProgressDeadlineExceeded after Delay, whatever the
+// progressDeadlineSeconds. A Deployment with zero replicas never fails.
 func Deployments(w Workload[*appsv1.Deployment]) Controller {
-	return w.controller(&appsv1.Deployment{}, workload.Deployment{})
+	return rollingOut(w.controller(&appsv1.Deployment{}, func() workload.Rules[*appsv1.Deployment] { return &workload.Deployment{} }))
 }
 
-// StatefulSets returns a stand-in for the StatefulSet controller. A new template or replica count takes Delay to
-// roll out. It reaches all replicas, since partitions and OnDelete are ignored. A failing StatefulSet has no ready
-// replicas and, like a real one, no condition that says so.
+// StatefulSets returns a stand-in for the StatefulSet controller. It keeps to the partition, OnDelete and the order
+// of Pods, and creates each Pod's claims, which are bound at once. A rollout that fails stops at its first Pod and,
+// like a real one, has no condition that says so. Unlike a real one, it goes on by itself once the template is
+// corrected.
 func StatefulSets(w Workload[*appsv1.StatefulSet]) Controller {
-	return w.controller(&appsv1.StatefulSet{}, workload.StatefulSet{})
+	return rollingOut(w.controller(&appsv1.StatefulSet{}, func() workload.Rules[*appsv1.StatefulSet] { return &claimKeeper{} }))
+}
+
+// DaemonSets returns a stand-in for the DaemonSet controller, in a cluster where every DaemonSet runs on three
+// nodes. It keeps to the strategy. A rollout that fails leaves old Pods, and no condition that says so.
+func DaemonSets(w Workload[*appsv1.DaemonSet]) Controller {
+	return rollingOut(w.controller(&appsv1.DaemonSet{}, func() workload.Rules[*appsv1.DaemonSet] { return &workload.DaemonSet{} }))
+}
+
+func rollingOut(c Controller) Controller {
+	c.rollsOut = true
+	return c
 }
 
 // Jobs returns a stand-in for the Job controller. A Job is active for Delay, then Complete or Failed for good.
 // While it is suspended or its parallelism is zero it waits, and afterwards it starts over. A Job whose
 // managedBy names another controller is left alone.
 func Jobs(w Workload[*batchv1.Job]) Controller {
-	return w.controller(&batchv1.Job{}, workload.Job{})
+	return w.controller(&batchv1.Job{}, func() workload.Rules[*batchv1.Job] { return workload.Job{} })
 }
 
 // Pods returns a stand-in for the kubelet. With the default restartPolicy, Always, a Pod is Pending for Delay
@@ -59,12 +70,12 @@ func Jobs(w Workload[*batchv1.Job]) Controller {
 // A deleted Pod goes at once, unless it has a finalizer or, on a real server, a nodeName. Then it terminates
 // for Delay, ends as Succeeded or, if it Fails, as Failed, and goes when it has no finalizers.
 func Pods(w Workload[*corev1.Pod]) Controller {
-	return w.controller(&corev1.Pod{}, workload.Pod{})
+	return w.controller(&corev1.Pod{}, func() workload.Rules[*corev1.Pod] { return workload.Pod{} })
 }
 
-func (w Workload[T]) controller(kind T, rules workload.Rules[T]) Controller {
+func (w Workload[T]) controller(kind T, newRules func() workload.Rules[T]) Controller {
 	return Controller{For: kind, New: func(c client.Client) (reconcile.Reconciler, error) {
-		return &workloadReconciler[T]{Workload: w, client: c, kind: kind, rules: rules, attempts: map[client.ObjectKey]*workloadAttempt{}}, nil
+		return &workloadReconciler[T]{Workload: w, client: c, kind: kind, newRules: newRules, attempts: map[client.ObjectKey]*workloadAttempt[T]{}}, nil
 	}}
 }
 
@@ -73,16 +84,22 @@ type workloadReconciler[T client.Object] struct {
 	Workload[T]
 	client   client.Client
 	kind     T
-	rules    workload.Rules[T]
-	attempts map[client.ObjectKey]*workloadAttempt
+	newRules func() workload.Rules[T]
+	attempts map[client.ObjectKey]*workloadAttempt[T]
 }
 
-// workloadAttempt is one object's way to one goal.
-type workloadAttempt struct {
+// workloadAttempt is one object's way to its present goal.
+type workloadAttempt[T client.Object] struct {
+	rules workload.Rules[T]
 	uid   types.UID
 	goal  string
 	stage workload.Stage
 	due   time.Time
+}
+
+// A provider makes what the Pods in an object's next status need.
+type provider[T client.Object] interface {
+	provide(context.Context, client.Client, T) error
 }
 
 func (r *workloadReconciler[T]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -95,7 +112,7 @@ func (r *workloadReconciler[T]) Reconcile(ctx context.Context, request reconcile
 	}
 	attempt := r.attemptFor(obj)
 	for {
-		changed, err := r.writeStatus(ctx, obj, attempt.stage)
+		changed, err := r.writeStatus(ctx, obj, attempt)
 		switch {
 		case err != nil:
 			return reconcile.Result{}, client.IgnoreNotFound(err)
@@ -112,25 +129,33 @@ func (r *workloadReconciler[T]) Reconcile(ctx context.Context, request reconcile
 	}
 }
 
-func (r *workloadReconciler[T]) attemptFor(obj T) *workloadAttempt {
-	key, goal := client.ObjectKeyFromObject(obj), r.rules.Goal(obj)
+func (r *workloadReconciler[T]) attemptFor(obj T) *workloadAttempt[T] {
+	key := client.ObjectKeyFromObject(obj)
 	attempt := r.attempts[key]
 	unseen := attempt == nil || attempt.uid != obj.GetUID()
-	if unseen || attempt.goal != goal {
-		attempt = &workloadAttempt{uid: obj.GetUID(), goal: goal, due: time.Now().Add(r.Delay)}
+	if unseen {
+		attempt = &workloadAttempt[T]{rules: r.newRules(), uid: obj.GetUID()}
 		r.attempts[key] = attempt
 	}
+	if goal := attempt.rules.Goal(obj); attempt.goal != goal {
+		attempt.goal, attempt.stage, attempt.due = goal, workload.Starting, time.Now().Add(r.Delay)
+	}
 	// One of Scenario.Objects can be up from the start.
-	if r.rules.Idle(obj) || unseen && r.rules.Up(obj) {
+	if attempt.rules.Idle(obj) || unseen && attempt.rules.Up(obj) {
 		attempt.stage = workload.Done
 	}
 	return attempt
 }
 
-func (r *workloadReconciler[T]) writeStatus(ctx context.Context, obj T, stage workload.Stage) (changed bool, err error) {
+func (r *workloadReconciler[T]) writeStatus(ctx context.Context, obj T, attempt *workloadAttempt[T]) (changed bool, err error) {
 	before := r.copyOf(obj)
 	fails := r.Fails != nil && r.Fails(r.copyOf(obj))
-	r.rules.SetStatus(obj, workload.Progress{Stage: stage, Fails: fails, Now: metav1.Now().Rfc3339Copy()})
+	attempt.rules.SetStatus(obj, workload.Progress{Stage: attempt.stage, Fails: fails, Now: metav1.Now().Rfc3339Copy()})
+	if p, ok := attempt.rules.(provider[T]); ok {
+		if err := p.provide(ctx, r.client, obj); err != nil {
+			return false, err
+		}
+	}
 	if equality.Semantic.DeepEqual(before, obj) {
 		return false, nil
 	}

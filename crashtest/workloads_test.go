@@ -122,12 +122,14 @@ func TestADeploymentRollsOutScalesFailsAndRecovers(t *testing.T) {
 		"0m gen 1: 0/1 ready, 1 updated MinimumReplicasUnavailable ReplicaSetUpdated",
 		"1m gen 1: 1/1 ready, 1 updated MinimumReplicasAvailable NewReplicaSetAvailable",
 		"1m gen 2: 1/1 ready, 1 updated MinimumReplicasAvailable NewReplicaSetAvailable",
+		"1m gen 3: 1/1 ready, 1 updated MinimumReplicasUnavailable NewReplicaSetAvailable",
 		"1m gen 3: 1/3 ready, 3 updated MinimumReplicasUnavailable NewReplicaSetAvailable",
 		"2m gen 3: 3/3 ready, 3 updated MinimumReplicasAvailable NewReplicaSetAvailable",
+		"2m gen 4: 3/3 ready, 0 updated MinimumReplicasAvailable ReplicaSetUpdated",
 		"2m gen 4: 3/4 ready, 1 updated MinimumReplicasAvailable ReplicaSetUpdated",
-		"3m gen 4: 0/3 ready, 3 updated MinimumReplicasUnavailable ProgressDeadlineExceeded",
-		"3m gen 5: 0/0 ready, 0 updated MinimumReplicasAvailable ReplicaSetUpdated",
-		"4m gen 5: 0/0 ready, 0 updated MinimumReplicasAvailable NewReplicaSetAvailable",
+		"3m gen 4: 3/4 ready, 1 updated MinimumReplicasAvailable ProgressDeadlineExceeded",
+		"3m gen 5: 3/4 ready, 1 updated MinimumReplicasAvailable ReplicaSetUpdated",
+		"3m gen 5: 0/0 ready, 0 updated MinimumReplicasAvailable NewReplicaSetAvailable",
 		"4m gen 6: 0/0 ready, 0 updated MinimumReplicasAvailable DeploymentPaused")
 }
 
@@ -145,8 +147,9 @@ func TestAStatefulSetRollsOutFailsAndScalesToZero(t *testing.T) {
 	},
 		"0m gen 1: 0/1 ready, 1 updated",
 		"1m gen 1: 3/3 ready, 3 updated",
+		"1m gen 2: 3/3 ready, 0 updated two revisions",
 		"1m gen 2: 2/3 ready, 1 updated two revisions",
-		"2m gen 2: 0/1 ready, 1 updated",
+		"2m gen 3: 2/3 ready, 1 updated two revisions",
 		"2m gen 3: 0/0 ready, 0 updated")
 }
 
@@ -239,7 +242,7 @@ func TestWorkloadsEndAlikeUnderEveryFaultThoughTheirTemplateHoldsATime(t *testin
 			if err != nil {
 				return done(err)
 			}
-			return done(setReady(ctx, c, w, d.Status.ObservedGeneration == d.Generation && d.Status.Replicas == 1 && d.Status.AvailableReplicas == 1))
+			return done(setReady(ctx, c, w, twinRolledOut(d)))
 		}, crashtest.Owns(&appsv1.Deployment{}))
 		s.StandIns = []crashtest.Controller{crashtest.Deployments(crashtest.Workload[*appsv1.Deployment]{Delay: delay})}
 		s.Steps, s.Skip = []crashtest.Step{crashtest.Edit(widget(), func(w *Widget) { w.Spec.Size = 2 })}, crashtest.StaleRestarts

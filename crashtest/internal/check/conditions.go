@@ -23,6 +23,8 @@ import (
 // True is the state of a condition that is True for the object's generation.
 const True = string(metav1.ConditionTrue)
 
+const absent = "absent"
+
 // ConditionState returns a condition's status, or "absent", or says that it is stale. The object may be nil.
 func ConditionState(o *store.Object, conditionType string) string {
 	for _, c := range cluster.Conditions(o) {
@@ -38,7 +40,7 @@ func ConditionState(o *store.Object, conditionType string) string {
 		}
 		return fmt.Sprint(c["status"])
 	}
-	return "absent"
+	return absent
 }
 
 // StampsWithinGeneration returns an error if a change sets an observedGeneration above the generation.

@@ -26,6 +26,7 @@ const (
 	Nondeterministic Problem = "nondeterministic"
 	NothingExplored  Problem = "nothing-explored"
 	HiddenFailure    Problem = "hidden-failure"
+	FalseReady       Problem = "false-ready"
 	Destructive      Problem = "destructive-delete"
 	NoLongerHappens  Problem = "no-longer-happens"
 )

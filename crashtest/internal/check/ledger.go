@@ -33,6 +33,8 @@ type work struct {
 	// keys has an entry for each time that a side effect which is not repeatable counted.
 	keys       map[string][]string
 	repeatable map[string]bool
+	// claims holds those that stand-ins have made. They outlive the Pods that they were made for.
+	claims []store.Key
 }
 
 // NewLedger returns an empty one.
@@ -91,7 +93,16 @@ func (l *Ledger) Wrote(request store.Request, change cluster.Change) {
 	}
 }
 
-var jobs = schema.GroupKind{Group: "batch", Kind: "Job"}
+// StandInWrote records a change by another party.
+func (l *Ledger) StandInWrote(change cluster.Change) {
+	if change.Before == nil && change.Key.GroupKind == claims {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.work.claims = append(l.work.claims, change.Key)
+	}
+}
+
+var jobs, claims = schema.GroupKind{Group: "batch", Kind: "Job"}, schema.GroupKind{Kind: "PersistentVolumeClaim"}
 
 func (l *Ledger) succeededBefore(creation cluster.Change) bool {
 	for _, change := range slices.Backward(l.cluster.Log()) {
@@ -105,5 +116,5 @@ func (l *Ledger) succeededBefore(creation cluster.Change) bool {
 func (l *Ledger) copy() work {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return work{maps.Clone(l.work.children), maps.Clone(l.work.deletes), maps.Clone(l.work.reruns), maps.Clone(l.work.keys), maps.Clone(l.work.repeatable)}
+	return work{maps.Clone(l.work.children), maps.Clone(l.work.deletes), maps.Clone(l.work.reruns), maps.Clone(l.work.keys), maps.Clone(l.work.repeatable), slices.Clip(l.work.claims)}
 }

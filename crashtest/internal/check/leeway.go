@@ -44,7 +44,13 @@ func (l Leeway) diff(clean, now *Checkpoint) []snapshot.Change {
 	if now.SameState(clean) {
 		return nil
 	}
-	spare := maps.Clone(l.Spare)
+	spare := map[string]int{}
+	maps.Copy(spare, l.Spare)
+	if l.Work { // a StatefulSet may never have had all of the clean run's Pods
+		for _, claim := range clean.claims {
+			spare[clean.mask(claim.String())]++
+		}
+	}
 	return slices.DeleteFunc(snapshot.Diff(clean.state, now.state), func(c snapshot.Change) bool {
 		if c.Path == "" && c.After == "" && spare[c.Thing] > 0 {
 			spare[c.Thing]--

@@ -109,7 +109,13 @@ func (c *Cluster) Get(key store.Key) *store.Object {
 
 func (c *Cluster) get(key store.Key) *store.Object { return c.kinds[key.GroupKind].Get(key) }
 
-// byUID returns the live object that has a UID, or nil.
+// ByUID returns the live object that has a UID, or nil.
+func (c *Cluster) ByUID(uid types.UID) *store.Object {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byUID(uid)
+}
+
 func (c *Cluster) byUID(uid types.UID) *store.Object {
 	if o := c.get(c.uids[uid]); o != nil && o.GetUID() == uid {
 		return o

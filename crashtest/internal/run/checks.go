@@ -53,6 +53,7 @@ func (r *run) checkChange(change *cluster.Change, by *scheduler.Task, byOperator
 		}
 	}
 	r.checkInvariants(View{Written: change, Overtaken: r.overtaken[by]})
+	r.verdict.report(r.rollouts.Changed(*change, byOperator))
 	if r.Thorough && byOperator {
 		r.verdict.report(check.Broken(check.StampsWithinGeneration(*change)), check.Broken(check.ValidConditions(r.Kinds.Scheme, *change, false)))
 	}
@@ -123,7 +124,7 @@ func (r *run) checkSettled(nextStep int) {
 	}
 	switch {
 	case r.Baseline == nil:
-		r.left.checkpoints[nextStep], r.left.troubled[nextStep] = now, r.health.Troubled()
+		r.left.checkpoints[nextStep], r.left.troubled[nextStep], r.left.oldPods[nextStep] = now, r.health.Troubled(), r.rollouts.KeepsOldPods()
 		for _, o := range r.cluster.All() {
 			r.noteUnstamped(o)
 		}
@@ -133,6 +134,8 @@ func (r *run) checkSettled(nextStep int) {
 	case r.leeway().Work && r.Baseline.troubled[nextStep]:
 		// An operator that cannot reach a spec keeps what it had done for the one before, which an early step cuts short.
 		r.verdict.notef("after an early step, the state %s was not compared, since the clean run is not healthy there", when)
+	case r.leeway().Work && r.Baseline.oldPods[nextStep]:
+		r.verdict.notef("after an early step, the state %s was not compared, since a workload keeps Pods of an earlier template there", when)
 	default:
 		r.verdict.report(check.Differences(when, r.Baseline.checkpoints[nextStep], now, r.leeway())...)
 	}

@@ -30,6 +30,8 @@ type Plan struct {
 	// Controllers holds those under test, then the stand-ins.
 	Controllers []Controller
 	Reads       Reads
+	// RolledOut holds the kinds that ready-made stand-ins roll out.
+	RolledOut []schema.GroupKind
 
 	Steps      []Step
 	Invariants []func(*View) error

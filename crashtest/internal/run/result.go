@@ -57,8 +57,9 @@ type Baseline struct {
 
 	// checkpoints is indexed by the step that comes next, and has nil for a timed one.
 	checkpoints []*check.Checkpoint
-	// troubled is indexed alike, and says where a pass had failed or its object was not healthy.
-	troubled []bool
+	// troubled is indexed alike, and says where a pass had failed or its object was not healthy. oldPods says where a
+	// workload had Pods of an earlier template.
+	troubled, oldPods []bool
 	// wrote says which steps changed an object.
 	wrote      []bool
 	steps      []Step

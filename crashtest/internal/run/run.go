@@ -46,6 +46,7 @@ type run struct {
 	cluster  *cluster.Cluster
 	ledger   *check.Ledger
 	health   *check.Health
+	rollouts *check.Rollouts
 	verdict  *verdict
 	script   *script
 	long     *longFault
@@ -121,9 +122,10 @@ func newRun(p *Plan, o Options) *run {
 		Plan: p, Options: o, timeline: timeline.New(o.Start), trace: fault.NewTrace(o.Token.Schedule),
 		cluster: cluster.New(p.Kinds, p.Server), script: newScript(p.Steps), long: &longFault{}, loops: newLoops(),
 		overtaken: map[*scheduler.Task][]schema.GroupKind{},
-		left:      &Baseline{checkpoints: make([]*check.Checkpoint, len(p.Steps)+1), troubled: make([]bool, len(p.Steps)+1), steps: p.Steps},
+		left:      &Baseline{checkpoints: make([]*check.Checkpoint, len(p.Steps)+1), troubled: make([]bool, len(p.Steps)+1), oldPods: make([]bool, len(p.Steps)+1), steps: p.Steps},
 	}
 	r.ledger, r.health = check.NewLedger(r.cluster, p.Repeatable), check.NewHealth(r.cluster, p.Failing)
+	r.rollouts = check.NewRollouts(r.cluster, p.RolledOut)
 	r.verdict = &verdict{timeline: r.timeline, notes: map[string]bool{}}
 	if o.Baseline != nil {
 		baseline := *o.Baseline

@@ -107,6 +107,7 @@ func (c *caller) commit(t *scheduler.Task, request store.Request) (_ *store.Obje
 		r.script.changed()
 	default:
 		r.health.StandInWrote(*change)
+		r.ledger.StandInWrote(*change)
 	}
 	r.publish(*change, c.process)
 	r.checkChange(change, t, c.process.underTest)

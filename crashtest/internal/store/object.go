@@ -4,6 +4,7 @@ package store
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Key names an object, whatever its API version.
@@ -55,6 +57,11 @@ func NewObject(content map[string]any) *Object {
 func (o *Object) Deleting() bool {
 	metadata, _ := o.Object["metadata"].(map[string]any)
 	return metadata["deletionTimestamp"] != nil
+}
+
+// OwnedBy reports whether the object has an owner with a UID.
+func (o *Object) OwnedBy(uid types.UID) bool {
+	return slices.ContainsFunc(o.GetOwnerReferences(), func(reference metav1.OwnerReference) bool { return reference.UID == uid })
 }
 
 // Into replaces target with a copy of the object, labelled with the given version.

@@ -10,17 +10,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 )
 
 type copier[T any] interface{ DeepCopy() T }
 
 // checkHistories takes an object through every three edits, leaving the first two at every stage. Each status
-// must be stable, and the last must be what it is without that history.
-func checkHistories[T copier[T]](t *testing.T, rules Rules[T], base T, ended func(T) bool, edits ...func(T)) {
+// must be stable, and the last must be what it is without that history, unless the object rightly remembers.
+func checkHistories[T copier[T]](t *testing.T, newRules func() Rules[T], base T, remembers func(before, after T, fails bool) bool, edits ...func(T)) {
 	t.Helper()
 	now := metav1.Unix(1e9, 0)
-	advance := func(obj T, last Stage, fails bool) {
+	advance := func(rules Rules[T], obj T, last Stage, fails bool) {
 		first := Starting
 		if rules.Idle(obj) {
 			first, last = Done, Done
@@ -49,20 +50,18 @@ func checkHistories[T copier[T]](t *testing.T, rules Rules[T], base T, ended fun
 				if c.stage != Done {
 					continue
 				}
-				seen, unseen := base.DeepCopy(), base.DeepCopy()
+				seen, unseen, rules := base.DeepCopy(), base.DeepCopy(), newRules()
 				for _, v := range []visit{a, b} {
 					v.edit(seen)
 					v.edit(unseen)
-					advance(seen, v.stage, v.fails)
+					advance(rules, seen, v.stage, v.fails)
 				}
-				if ended(seen) {
-					continue
-				}
-				for _, obj := range []T{seen, unseen} {
-					c.edit(obj)
-					advance(obj, Done, c.fails)
-				}
-				if !equality.Semantic.DeepEqual(unseen, seen) {
+				before := seen.DeepCopy()
+				c.edit(seen)
+				c.edit(unseen)
+				advance(rules, seen, Done, c.fails)
+				advance(newRules(), unseen, Done, c.fails)
+				if !remembers(before, seen, c.fails) && !equality.Semantic.DeepEqual(unseen, seen) {
 					t.Fatalf("history shows:\n%s", cmp.Diff(unseen, seen))
 				}
 			}
@@ -70,10 +69,16 @@ func checkHistories[T copier[T]](t *testing.T, rules Rules[T], base T, ended fun
 	}
 }
 
-func never[T any](T) bool { return false }
+// ifFailed is for a rollout, which keeps old Pods if it fails.
+func ifFailed[T any](_, _ T, fails bool) bool { return fails }
+
+func ifBefore[T any](ended func(T) bool) func(before, _ T, _ bool) bool {
+	return func(before, _ T, _ bool) bool { return ended(before) }
+}
 
 func TestADeploymentForgetsItsHistory(t *testing.T) {
-	checkHistories(t, Deployment{}, &appsv1.Deployment{}, never,
+	pausedOrFailed := func(_, after *appsv1.Deployment, fails bool) bool { return fails || after.Spec.Paused }
+	checkHistories(t, func() Rules[*appsv1.Deployment] { return &Deployment{} }, &appsv1.Deployment{}, pausedOrFailed,
 		func(d *appsv1.Deployment) { d.Spec.Replicas = ptr.To[int32](0) },
 		func(d *appsv1.Deployment) { d.Spec.Replicas = ptr.To[int32](4) },
 		func(d *appsv1.Deployment) { d.Spec.Template.Name += "x" },
@@ -82,15 +87,24 @@ func TestADeploymentForgetsItsHistory(t *testing.T) {
 
 func TestAStatefulSetForgetsItsHistory(t *testing.T) {
 	for _, policy := range []appsv1.PodManagementPolicyType{"", appsv1.ParallelPodManagement} {
-		checkHistories(t, StatefulSet{}, &appsv1.StatefulSet{Spec: appsv1.StatefulSetSpec{PodManagementPolicy: policy}}, never,
+		checkHistories(t, func() Rules[*appsv1.StatefulSet] { return &StatefulSet{} }, &appsv1.StatefulSet{Spec: appsv1.StatefulSetSpec{PodManagementPolicy: policy}}, ifFailed,
 			func(s *appsv1.StatefulSet) { s.Spec.Replicas = ptr.To[int32](0) },
 			func(s *appsv1.StatefulSet) { s.Spec.Replicas = ptr.To[int32](4) },
 			func(s *appsv1.StatefulSet) { s.Spec.Template.Name += "x" })
 	}
 }
 
+func TestADaemonSetForgetsItsHistory(t *testing.T) {
+	checkHistories(t, func() Rules[*appsv1.DaemonSet] { return &DaemonSet{} }, &appsv1.DaemonSet{}, ifFailed,
+		func(s *appsv1.DaemonSet) { s.Spec.Template.Name += "x" },
+		func(s *appsv1.DaemonSet) { s.Spec.Template.Name = "" },
+		func(s *appsv1.DaemonSet) {
+			s.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateDaemonSet{MaxSurge: ptr.To(intstr.FromInt32(1))}
+		})
+}
+
 func TestAJobForgetsItsHistory(t *testing.T) {
-	checkHistories(t, Job{}, &batchv1.Job{}, untouchable,
+	checkHistories(t, func() Rules[*batchv1.Job] { return Job{} }, &batchv1.Job{}, ifBefore(untouchable),
 		func(j *batchv1.Job) { j.Spec.Suspend = ptr.To(!suspended(j)) },
 		func(j *batchv1.Job) { j.Spec.Parallelism = ptr.To[int32](0) },
 		func(j *batchv1.Job) { j.Spec.Parallelism = ptr.To[int32](3) })
@@ -103,7 +117,7 @@ func TestAPodForgetsItsHistory(t *testing.T) {
 			InitContainers: []corev1.Container{{Name: "init"}, {Name: "sidecar", RestartPolicy: ptr.To(corev1.ContainerRestartPolicyAlways)}},
 			Containers:     []corev1.Container{{Name: "a"}, {Name: "b"}},
 		}}
-		checkHistories(t, Pod{}, pod, finished,
+		checkHistories(t, func() Rules[*corev1.Pod] { return Pod{} }, pod, ifBefore(finished),
 			func(p *corev1.Pod) { p.Spec.Containers[0].Image += "x" },
 			func(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{} })
 	}
