@@ -5,7 +5,8 @@
 // process. It needs nothing but Go and treats custom resources exactly as a
 // cluster does, but serves no built-in kinds. When KUBEBUILDER_ASSETS names a
 // folder with kube-apiserver, etcd and kubectl, [Start] runs those instead.
-// Neither runs any controller, so nothing collects garbage.
+// Neither runs any controller, so nothing collects garbage, until
+// [Cluster.StartControllers] adds them to a full server.
 package cluster
 
 import (
