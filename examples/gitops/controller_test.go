@@ -3,12 +3,9 @@ package gitops
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -43,19 +40,6 @@ func images() map[string]string { return map[string]string{"3": "broker:3.9", "4
 
 func newBroker(version string) *v1.Broker {
 	return &v1.Broker{ObjectMeta: rig.Named("bus"), Spec: v1.BrokerSpec{Version: version, Replicas: 3}}
-}
-
-// health is what Flux's health check makes of a Broker.
-func health(broker *v1.Broker) kstatus.Status {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(broker)
-	if err != nil {
-		return kstatus.UnknownStatus
-	}
-	result, err := kstatus.Compute(&unstructured.Unstructured{Object: content})
-	if err != nil {
-		return kstatus.UnknownStatus
-	}
-	return result.Status
 }
 
 // rollout is one Broker, as its user and its readers see it.
@@ -98,19 +82,7 @@ func (r *rollout) poolReports(ready metav1.ConditionStatus) {
 // reads asks kstatus, and kubectl where the server comes with one.
 func (r *rollout) reads(want kstatus.Status, also ...conditionstest.Expectation) error {
 	err := rig.Has(r.t.Context(), r.server, r.broker, also...)
-	if got := health(r.broker); got != want {
-		return fmt.Errorf("kstatus says %s, not %s", got, want)
-	}
-	if err != nil || !r.server.Server.Full {
-		return err
-	}
-	for condition, meaning := range map[string]kstatus.Status{"Ready": kstatus.CurrentStatus, "Stalled": kstatus.FailedStatus} {
-		out, err := r.server.Server.Kubectl(r.t.Context(), "wait", "-n", "default", "broker/bus", "--for=condition="+condition, "--timeout=0").CombinedOutput()
-		if met := err == nil; met != (want == meaning) || !met && !strings.Contains(string(out), "condition not met") {
-			return fmt.Errorf("kubectl wait for %s disagrees with %s: %s", condition, want, out)
-		}
-	}
-	return nil
+	return errors.Join(err, rig.ReadsAs(r.t.Context(), r.server, r.broker, want))
 }
 
 func (r *rollout) becomes(want kstatus.Status, also ...conditionstest.Expectation) error {
@@ -125,7 +97,7 @@ func (r *rollout) starts() error {
 		return err
 	}
 	for _, version := range rig.History(r.t, r.server, &v1.BrokerList{}, r.applied) {
-		if health(version) == kstatus.CurrentStatus {
+		if rig.Health(version) == kstatus.CurrentStatus {
 			return fmt.Errorf("a stored version was Current early: %+v", version.Status)
 		}
 	}

@@ -49,7 +49,7 @@ func readsAs(want kstatus.Status) func(context.Context, client.Reader) error {
 	return func(ctx context.Context, c client.Reader) error {
 		broker := newBroker("")
 		err := rig.Has(ctx, c, broker)
-		if got := health(broker); err == nil && got != want {
+		if got := rig.Health(broker); err == nil && got != want {
 			err = fmt.Errorf("kstatus says %s, not %s", got, want)
 		}
 		return err
@@ -58,7 +58,7 @@ func readsAs(want kstatus.Status) func(context.Context, client.Reader) error {
 
 func neverCurrentEarly(ctx context.Context, state *crashtest.State) error {
 	broker, pool := newBroker(""), &v1.ServerPool{ObjectMeta: rig.Named("bus")}
-	if err := rig.Has(ctx, state, broker); err != nil || health(broker) != kstatus.CurrentStatus {
+	if err := rig.Has(ctx, state, broker); err != nil || rig.Health(broker) != kstatus.CurrentStatus {
 		return err
 	}
 	if err := rig.Has(ctx, state, pool, conditionstest.True("Ready")); err != nil || pool.Spec.Image != images()[broker.Spec.Version] {
