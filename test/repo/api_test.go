@@ -3,12 +3,15 @@ package repo_test
 import (
 	"bytes"
 	"flag"
+	"fmt"
+	"go/ast"
 	"go/parser"
 	"go/token"
 	"go/types"
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -20,21 +23,16 @@ import (
 
 const apiFile = "testdata/api.export"
 
-var record = flag.Bool("record-api", false, "add compatible changes to "+apiFile)
+var record = flag.Bool("record-api", false, "make the present API the released one, in "+apiFile)
 
-func TestExportedAPIIsTheRecordedOne(t *testing.T) {
+func TestTheChangelogNamesEveryIncompatibleChange(t *testing.T) {
 	current := loadAPI(t)
-	recorded, err := gcexportdata.ReadBundle(strings.NewReader(read(t, apiFile)), token.NewFileSet(), map[string]*types.Package{})
+	released, err := gcexportdata.ReadBundle(strings.NewReader(read(t, apiFile)), token.NewFileSet(), map[string]*types.Package{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	report := apidiff.ModuleChanges(&apidiff.Module{Path: library, Packages: recorded}, &apidiff.Module{Path: library, Packages: current})
-	for _, change := range report.Changes {
-		if !change.Compatible {
-			t.Errorf("this would break users' programs: %s", change.Message)
-		} else if !*record {
-			t.Errorf("%s: if it is meant for good, run go test ./test/repo -record-api", change.Message)
-		}
+	for _, message := range unnamedBreaks(released, current, read(t, path.Join(root, "CHANGELOG.md"))) {
+		t.Error(message)
 	}
 	if *record && !t.Failed() {
 		var bundle bytes.Buffer
@@ -44,6 +42,59 @@ func TestExportedAPIIsTheRecordedOne(t *testing.T) {
 		}
 		if err := os.WriteFile(apiFile, bundle.Bytes(), 0o600); err != nil {
 			t.Fatal(err)
+		}
+	}
+}
+
+// unnamedBreaks goes by the changelog's first section, which is for the next release.
+func unnamedBreaks(released, current []*types.Package, changelog string) (messages []string) {
+	_, steps, _ := strings.Cut(changelog, "\n## ")
+	steps, _, _ = strings.Cut(steps, "\n## ")
+	report := apidiff.ModuleChanges(&apidiff.Module{Path: library, Packages: released}, &apidiff.Module{Path: library, Packages: current})
+	for _, change := range report.Changes {
+		if name := changedName(change.Message); !change.Compatible && !strings.Contains(steps, "`"+name+"`") {
+			messages = append(messages, fmt.Sprintf("%s: this breaks users' programs, so name `%s` in CHANGELOG.md, with the upgrade step", change.Message, name))
+		}
+	}
+	return messages
+}
+
+var notInAName = regexp.MustCompile(`, method set of .*|\[[^\]]*\]|[(*)]`)
+
+// changedName is the subject of one of apidiff's messages as users write it, such as relay.Link.Sync.
+func changedName(message string) string {
+	subject, _, _ := strings.Cut(message, ": ")
+	return path.Base(notInAName.ReplaceAllString(subject, ""))
+}
+
+func TestOnlyABreakThatTheChangelogLacksFailsTheAPICheck(t *testing.T) {
+	api := func(source string) []*types.Package {
+		positions := token.NewFileSet()
+		file, err := parser.ParseFile(positions, "", "package relay\n"+source, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		checked, err := new(types.Config).Check(library+"/status/relay", positions, []*ast.File{file}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return []*types.Package{checked}
+	}
+	const link, sync = "type Link[T any] struct{ Old int }\n", "func (*Link[T]) Sync() {}\n"
+	for name, current := range map[string][]*types.Package{
+		"relay.Link.Old":  api("type Link[T any] struct{ New int }\n" + sync + "func Stamp() {}"),
+		"relay.Link.Sync": api(link + "func Stamp() {}"),
+		"relay.Stamp":     api(link + sync + "func Stamp(int) {}"),
+		"relay":           nil,
+	} {
+		for changelog, want := range map[string]int{
+			"\n## Next\n`" + name + "` is gone":             0,
+			"\n## Next\n`" + name + "s` is gone":            1,
+			"\n## Next\n## Earlier\n`" + name + "` is gone": 1,
+		} {
+			if got := unnamedBreaks(api(link+sync+"func Stamp() {}"), current, changelog); len(got) != want {
+				t.Errorf("for %s and the changelog %q, got %q", name, changelog, got)
+			}
 		}
 	}
 }
