@@ -92,6 +92,10 @@ func TestWhatBuiltInKindsSay(t *testing.T) {
 			"Deployment", "over quota for too long", "Ready", three("", counts(3, 0, 3)+", conditions: ["+overQuota+", "+timedOut+"]"),
 			"failed, False/ProgressDeadlineExceeded: %s has passed its progress deadline: 0 of 3 Pods are updated: exceeded quota",
 		},
+		{
+			"Deployment", "recreating after a failure", "Ready", three("strategy: {type: Recreate}", counts(3, 0, 0)+", conditions: ["+timedOut+"]"),
+			"False/RollingOut: %s is rolling out: 0 of 3 Pods are updated",
+		},
 		{"Deployment", "on old Pods", "Available", three("", counts(4, 1, 3)+", conditions: ["+isAvailable+"]"), "Unknown/Stale: %s is Available, but 3 of 4 Pods are of an older template"},
 		{"Deployment", "on new Pods", "Available", three("", counts(3, 3, 3)+", conditions: ["+isAvailable+"]"), "True/MinimumReplicasAvailable: %s: Available is True: MinimumReplicasAvailable"},
 		{"Deployment", "someone's True is not enough", "Ready", three("", counts(4, 1, 3)+`, conditions: [{type: Ready, status: "True"}]`), oneUpdated},
@@ -105,6 +109,10 @@ func TestWhatBuiltInKindsSay(t *testing.T) {
 		{"StatefulSet", "updated to its partition", "Ready", three("updateStrategy: {rollingUpdate: {partition: 2}}", counts(3, 1, 3)), rolledOut},
 		{"StatefulSet", "short of its partition", "Ready", three("updateStrategy: {rollingUpdate: {partition: 1}}", counts(3, 1, 3)), "False/RollingOut: %s is rolling out: 1 of 2 Pods are updated"},
 		{"StatefulSet", "a partition above all Pods", "Ready", three("updateStrategy: {rollingUpdate: {partition: 9}}", counts(3, 0, 3)), rolledOut},
+		{
+			"StatefulSet", "a canary is undone", "Ready", three("updateStrategy: {rollingUpdate: {partition: 2}}", counts(3, 2, 3)+", currentRevision: a, updateRevision: a"),
+			"False/RollingOut: %s is rolling out: 2 of 3 Pods are updated",
+		},
 		{"StatefulSet", "OnDelete with old Pods", "Ready", three(onDelete, counts(3, 0, 3)), rolledOut},
 		{"StatefulSet", "OnDelete with a Pod down", "Ready", three(onDelete, counts(3, 0, 2)), unavailable},
 
@@ -185,6 +193,7 @@ func TestWhatOnlyLooksLikeAReadyWorkloadIsNotOne(t *testing.T) {
 		"a namesake in another group":     {knative, "Unknown/Absent"},
 		"a Service that was not found":    {&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, "Unknown/Absent"},
 		"a DaemonSet that was not found":  {&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, "Unknown/Absent"},
+		"a fake client's new DaemonSet":   {&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "a", ResourceVersion: "1"}}, "Unknown/Stale"},
 		"only a Service's metadata":       {&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"}}, "Unknown/Absent"},
 		"a nil Deployment":                {(*appsv1.Deployment)(nil), "Unknown/Absent"},
 		"a Deployment that is going":      {deleting, "False/Deleting"},

@@ -18,7 +18,8 @@ type Verdict struct {
 	Message string
 	// Failed is set if waiting will not make the status True, because a child has
 	// given up: a Job has failed, a Deployment has passed its progress deadline, a
-	// claim has lost its volume, or a custom object is Stalled. It is not stored.
+	// claim has lost its volume, or a custom object is Stalled. For a built-in kind,
+	// ask for Ready to see that. It is not stored.
 	Failed bool
 }
 

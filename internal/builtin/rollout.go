@@ -21,9 +21,13 @@ const (
 // observedGeneration is no exception, as these kinds' controllers always write one.
 func ifObserved[T metav1.Object](obj T, observed int64, rule func(T) *Condition) *Condition {
 	if observed != obj.GetGeneration() {
-		return say(Stale, reasonRollingOut, "waits for its controller to see the current spec")
+		return unobserved()
 	}
 	return rule(obj)
+}
+
+func unobserved() *Condition {
+	return say(Stale, reasonRollingOut, "waits for its controller to see the current spec")
 }
 
 // pods are a workload's counts.
@@ -64,8 +68,10 @@ func deployment(d *appsv1.Deployment) *Condition {
 			refusal = stored
 		}
 	}
+	// Recreate waits for the old Pods to stop, and until then keeps the verdict on their template.
+	recreating := d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType && s.UpdatedReplicas == 0 && refusal.Type == ""
 	switch {
-	case progressing.Reason == reasonTimedOut:
+	case progressing.Reason == reasonTimedOut && !recreating:
 		c = say(Failed, reasonTimedOut, "has passed its progress deadline")
 	case refusal.Type != "": // such as a quota, which may be raised
 		c.Reason = cmp.Or(refusal.Reason, string(refusal.Type))
@@ -91,7 +97,8 @@ func statefulSet(set *appsv1.StatefulSet) *Condition {
 	toUpdate := desired
 	if strategy := set.Spec.UpdateStrategy; strategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
 		toUpdate = 0
-	} else if strategy.RollingUpdate != nil {
+	} else if undone := s.UpdateRevision != "" && s.UpdateRevision == s.CurrentRevision; strategy.RollingUpdate != nil && !undone {
+		// Once an update is undone, the Pods below the partition count as updated, and would hide those above.
 		toUpdate -= ptr.Deref(strategy.RollingUpdate.Partition, 0)
 	}
 	c, counts := pods{desired: desired, total: s.Replicas, available: s.AvailableReplicas, toUpdate: toUpdate, updated: s.UpdatedReplicas}.progress()
@@ -100,6 +107,9 @@ func statefulSet(set *appsv1.StatefulSet) *Condition {
 
 func daemonSet(set *appsv1.DaemonSet) *Condition {
 	s, desired := &set.Status, set.Status.DesiredNumberScheduled
+	if desired == 0 && set.Generation == 0 { // a fake client keeps no generations
+		return unobserved()
+	}
 	toUpdate := desired
 	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 		toUpdate = 0
