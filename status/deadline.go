@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -15,22 +16,26 @@ import (
 // The default backoff of controller-runtime.
 const firstRetry, slowestRetry = 5 * time.Millisecond, 1000 * time.Second
 
-// backoffs follows the delay before each failing object's next retry, which the
-// controller's queue does not tell.
-type backoffs struct{ delays *cache.Expiring }
+// retry has two guesses at the delay before a failing object's next reconcile,
+// which the controller's queue does not tell.
+type retry struct {
+	failed time.Time
+	// byCount is right for the default rate limiter, and byPace for any that at
+	// most doubles, unless events have come between the retries.
+	byCount, byPace time.Duration
+}
 
-// after notes what a reconcile returns, and gives the delay before its retry, or zero if there is none.
-func (b backoffs) after(key any, err error) time.Duration {
-	if err == nil || running.IsTerminal(err) {
-		b.delays.Delete(key)
-		return 0
+// retries has one for each object whose last reconcile failed.
+type retries struct{ *cache.Expiring }
+
+func (r retries) afterFailure(key types.UID) retry {
+	next := retry{failed: time.Now(), byCount: firstRetry, byPace: firstRetry}
+	if known, ok := r.Get(key); ok {
+		last := known.(retry)
+		next.byCount, next.byPace = min(2*last.byCount, slowestRetry), max(2*next.failed.Sub(last.failed), firstRetry)
 	}
-	delay := firstRetry
-	if last, ok := b.delays.Get(key); ok {
-		delay = min(2*last.(time.Duration), slowestRetry)
-	}
-	b.delays.Set(key, delay, 2*slowestRetry)
-	return delay
+	r.Set(key, next, 24*time.Hour)
+	return next
 }
 
 // meetDeadline makes sure that a reconcile is due by the progress deadline.
@@ -38,21 +43,23 @@ func (p *pass) meetDeadline(ctx context.Context, result reconcile.Result, err er
 	if p.Deadline == 0 {
 		return result, err
 	}
-	retry := p.backoffs.after(writer.Key(p.obj), err)
-	in := p.input(p.outcome.Outcome)
+	key, in := writer.Key(p.obj), p.input(p.outcome.Outcome)
 	due, ticking := in.Due()
 	left := time.Until(due)
 	switch {
-	case !ticking:
+	case !ticking || running.IsTerminal(err):
 	case err == nil:
-		// The deadline may have passed since the write. Then again, the server may be
-		// dropping Stalled, so this must not be a hot loop.
+		// The deadline may have passed since the write. But the server may also be dropping Stalled, so not at once.
 		result = running.Sooner(result, max(left, time.Second))
-	case left > 0 && retry > left:
-		// controller-runtime takes an error or a delay, and not both.
-		log.FromContext(ctx).Error(err, "The reconcile failed, and is retried at the progress deadline")
-		p.backoffs.after(writer.Key(p.obj), nil)
-		return running.Sooner(result, left), nil
+	default:
+		next := p.retries.afterFailure(key)
+		if left <= 0 || max(next.byCount, next.byPace) <= left {
+			return result, err
+		}
+		// controller-runtime takes an error or a delay, and not both. Its backoff then starts again.
+		log.FromContext(ctx).Error(err, "The reconcile failed, and is retried in time for the progress deadline")
+		result, err = running.Sooner(result, min(left, next.byPace)), nil
 	}
+	p.retries.Delete(key)
 	return result, err
 }

@@ -47,7 +47,7 @@ type core struct {
 	filter    func(client.Object) bool
 	tolerance *tolerance
 
-	backoffs backoffs
+	retries retries
 
 	scratches *sync.Pool
 }
@@ -67,7 +67,7 @@ func NewGuard[T client.Object](c client.Client, options Options[T]) (*Guard[T], 
 		rules: rules, api: writer.API{Client: c, Reader: options.APIReader}, layout: layout, memory: &writer.Memory{}, verify: options.VerifyCache,
 		scratches: &sync.Pool{New: func() any { return &scratch{} }},
 		redact:    options.Redact, hooks: slices.Clone(options.Hooks), timeout: cmp.Or(options.WriteTimeout, defaultWriteTimeout),
-		tolerance: newTolerance(options.TolerateErrorsFor), backoffs: backoffs{cache.NewExpiring()},
+		tolerance: newTolerance(options.TolerateErrorsFor), retries: retries{cache.NewExpiring()},
 	}}
 	if derive := options.Derive; derive != nil {
 		g.core.derive = func(obj client.Object, outcome Outcome) { derive(obj.(T), outcome) }

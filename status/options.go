@@ -53,6 +53,9 @@ type Options[T client.Object] struct {
 	// and Stalled goes once the object is Ready. The time outlives a restart, and
 	// starts again with each generation and at the end of a pause. The default is no
 	// deadline.
+	//
+	// The deadline brings its own reconcile, except after a panic. If an error's
+	// backoff might outlast it, the guard logs that error and returns a requeue.
 	ProgressDeadline time.Duration
 
 	// Derive sees each status before it is written, on a copy of the object, and may

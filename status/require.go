@@ -15,7 +15,7 @@ import (
 //	The verdict    Require returns
 //	is True        nil
 //	has failed     a terminal error, so obj is Stalled
-//	is any other   [Waiting]
+//	is any other   [Waiting], with its default requeue
 //
 // Both errors have the verdict's reason and message. Watch the children, as with
 // Owns: when a failed one recovers, its event brings the reconcile that clears

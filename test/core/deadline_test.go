@@ -124,8 +124,8 @@ func TestBackoffDoesNotOutlastTheDeadline(t *testing.T) {
 	}
 	ctx, log := r.logged()
 	result, err := passIn(ctx, guard, w, returns(errBoom))
-	if err != nil || result.RequeueAfter < 8*time.Minute || result.RequeueAfter > 10*time.Minute || !strings.Contains(log.String(), "boom") {
-		t.Errorf("got %+v and %v, want a requeue at the deadline, and the error in the log:\n%s", result, err, log)
+	if err != nil || result.RequeueAfter <= 0 || result.RequeueAfter > 10*time.Minute || !strings.Contains(log.String(), "boom") {
+		t.Errorf("got %+v and %v, want a requeue by the deadline, and the error in the log:\n%s", result, err, log)
 	}
 	r.age(r.unstructured(w), time.Hour)
 	if err := pass(r, guard, w, returns(errBoom)); err == nil || isTerminal(err) {
