@@ -141,7 +141,7 @@ func TestWhatAStatefulSetKeepsOfEarlierSpecsIsNoDifference(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := runs(&appsv1.StatefulSet{}, crashtest.StatefulSets(workloadSlow[*appsv1.StatefulSet]()), shape, isReady, 3, 2)
+			s := runs(&appsv1.StatefulSet{}, crashtest.StatefulSets(workloadSlow[*appsv1.StatefulSet]()), shape, isReady, 3, 1)
 			s.Skip = only(crashtest.StepTiming)
 			// The operator has no use for claims.
 			s.Scheme = runtime.NewScheme()
@@ -149,6 +149,24 @@ func TestWhatAStatefulSetKeepsOfEarlierSpecsIsNoDifference(t *testing.T) {
 			if err := appsv1.AddToScheme(s.Scheme); err != nil {
 				t.Fatal(err)
 			}
+			crashtest.Run(t, s)
+		})
+	}
+}
+
+func TestAStepInTheMiddleOfARolloutIsNoDifference(t *testing.T) {
+	shape := func(s *appsv1.StatefulSet, size int32) {
+		s.Spec.Replicas, s.Spec.Template = ptr.To(max(4-size, 1)), templateFor(max(size, 3))
+		s.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}}}
+	}
+	for name, step := range map[string]crashtest.Step{
+		"a scale-down": crashtest.Edit(widget(), func(w *Widget) { w.Spec.Size = 3 }),
+		"a bad image":  crashtest.Edit(widget(), func(w *Widget) { w.Spec.Size = brokenSize }),
+		"a deletion":   crashtest.Delete(widget()),
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := runs(&appsv1.StatefulSet{}, crashtest.StatefulSets(workloadSlow[*appsv1.StatefulSet]()), shape, isReady)
+			s.Steps, s.Skip = []crashtest.Step{workloadAfter(30*time.Second, step)}, only(crashtest.LongOutages|crashtest.LastingErrors)
 			crashtest.Run(t, s)
 		})
 	}

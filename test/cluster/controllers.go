@@ -19,7 +19,7 @@ import (
 )
 
 // controllers are those of workloads and claims. With no scheduler, Pods get no node, and so go at once when deleted.
-var controllers = []string{"deployment", "replicaset", "statefulset", "daemonset", "job", "garbagecollector", "persistentvolume-binder"}
+var controllers = []string{"deployment", "replicaset", "statefulset", "daemonset", "job", "garbagecollector", "persistentvolume-binder", "pvc-protection"}
 
 // StartControllers runs kube-controller-manager, from KUBEBUILDER_ASSETS, against
 // a full server. It listens on no port. [Cluster.Stop] ends it, and stop does so earlier.

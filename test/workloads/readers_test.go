@@ -60,15 +60,28 @@ func (s state) paused() bool {
 }
 func (s state) unfinished() bool { return s.text("status", "completionTime") == "" }
 
+func (s state) recreates() bool {
+	return s.text("spec", "strategy", "type") == "Recreate" && s.number("status", "updatedReplicas") == 0
+}
+
+func (s state) undoesCanary() bool {
+	return s.number("spec", "updateStrategy", "rollingUpdate", "partition") > 0 && s.text("status", "currentRevision") == s.text("status", "updateRevision") &&
+		s.number("status", "updatedReplicas") < s.number("spec", "replicas")
+}
+
 var intended = []difference{
 	{"it does not wait for a scale-down", "kubectl", "Deployment", done, waits, state.scalesDown},
 	{"it does not wait for a scale-down", "kubectl", "StatefulSet", done, waits, state.scalesDown},
+	{"it blames a recreated template for the failure of the one before", "kubectl", "Deployment", failed, waits, state.recreates},
+	{"it counts Pods below the partition when an update is undone", "kubectl", "StatefulSet", done, waits, state.undoesCanary},
 	{"it ignores minReadySeconds", "kubectl", "StatefulSet", done, waits, state.provesPods},
 	{"it cannot judge OnDelete", "kubectl", "StatefulSet", refuses, waits, state.onDelete},
 	{"it cannot judge OnDelete", "kubectl", "StatefulSet", refuses, done, state.onDelete},
 	{"it cannot judge OnDelete", "kubectl", "DaemonSet", refuses, waits, state.onDelete},
 	{"it cannot judge OnDelete", "kubectl", "DaemonSet", refuses, done, state.onDelete},
 
+	{"it blames a recreated template for the failure of the one before", "kstatus", "Deployment", failed, waits, state.recreates},
+	{"it counts Pods below the partition when an update is undone", "kstatus", "StatefulSet", done, waits, state.undoesCanary},
 	{"it ignores minReadySeconds", "kstatus", "StatefulSet", done, waits, state.provesPods},
 	{"with OnDelete, it looks at no Pod", "kstatus", "StatefulSet", done, waits, state.onDelete},
 	{"with OnDelete, it waits for an update that may never come", "kstatus", "DaemonSet", waits, done, state.onDelete},

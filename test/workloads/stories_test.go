@@ -78,6 +78,10 @@ func partition(at int32) edit {
 	}}
 }
 
+func retention(policy *appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy) edit {
+	return edit{name: "retention", change: func(obj client.Object) { obj.(*appsv1.StatefulSet).Spec.PersistentVolumeClaimRetentionPolicy = policy }}
+}
+
 var selector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": "w"}}
 
 func template(image string) corev1.PodTemplateSpec {
@@ -131,18 +135,18 @@ func stories() []story {
 		{"deployment-with-a-large-surge", deployment(3, "v1", rolling(3, 0)), failAndMend},
 		{"deployment-scaled-in-a-rollout", deployment(4, "v1", rolling(2, 1)), []edit{image("broken"), replicas(8), replicas(3), both(image("v2"), replicas(4))}},
 		{"deployment-scaled-with-an-image", deployment(2, "v1", byDefault), []edit{both(image("v2"), replicas(4)), both(image("broken"), replicas(3))}},
-		{"deployment-that-recreates", deployment(2, "v1", appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}), failAndMend},
+		{"deployment-that-recreates", deployment(2, "v1", appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}), []edit{image("broken"), image("broken-too"), image("v2")}},
 		{"deployment-that-never-ran", deployment(2, "broken", byDefault), []edit{image("v1")}},
 		{"deployment-paused", deployment(2, "v1", byDefault), []edit{paused(true), image("v2"), replicas(3), paused(false)}},
 
 		{"set", statefulSet("v1", appsv1.StatefulSetSpec{VolumeClaimTemplates: claims}), []edit{image("v2"), image("broken"), unblocking(image("v2")), replicas(4), replicas(1)}},
 		{"set-in-parallel", statefulSet("v1", appsv1.StatefulSetSpec{PodManagementPolicy: appsv1.ParallelPodManagement}), failAndMend},
-		{"set-with-a-partition", statefulSet("v1", appsv1.StatefulSetSpec{}), []edit{both(partition(2), image("v2")), partition(1), replicas(4), partition(0)}},
+		{"set-with-a-partition", statefulSet("v1", appsv1.StatefulSetSpec{}), []edit{both(partition(2), image("v2")), image("v1"), image("v2"), partition(1), replicas(4), partition(0)}},
 		{"set-on-delete", statefulSet("v1", appsv1.StatefulSetSpec{UpdateStrategy: appsv1.StatefulSetUpdateStrategy{Type: "OnDelete"}}), []edit{image("v2"), replicas(4)}},
 		{"set-that-never-ran", statefulSet("broken", appsv1.StatefulSetSpec{VolumeClaimTemplates: claims}), []edit{unblocking(image("v1"))}},
 		{"set-that-deletes-claims", statefulSet("v1", appsv1.StatefulSetSpec{
 			VolumeClaimTemplates: claims, PersistentVolumeClaimRetentionPolicy: deletes, Ordinals: &appsv1.StatefulSetOrdinals{Start: 5},
-		}), []edit{replicas(1)}},
+		}), []edit{replicas(1), retention(nil), replicas(2), retention(deletes)}},
 
 		{"daemons", daemonSet(appsv1.DaemonSetUpdateStrategy{}), []edit{image("v2"), image("broken"), image("v2")}},
 		{"daemons-two-at-a-time", daemonSet(daemons(0, 2)), failAndMend},

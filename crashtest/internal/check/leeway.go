@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/statusguard/statusguard/crashtest/internal/snapshot"
+	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
 // Leeway says in what a run may rightly differ from the clean one.
@@ -15,6 +18,9 @@ type Leeway struct {
 	Generations bool
 	// Work is set if it may have had more or less to do.
 	Work bool
+	// Rollouts is set, to the kinds that stand-ins roll out, if a step may have met them at another point. What a
+	// stand-in makes of a spec then depends on the specs before it.
+	Rollouts []schema.GroupKind
 	// Spare counts, by masked name, the objects that it may lack.
 	Spare map[string]int
 	// Fields holds the subjects of those that differ even between clean runs.
@@ -44,20 +50,26 @@ func (l Leeway) diff(clean, now *Checkpoint) []snapshot.Change {
 	if now.SameState(clean) {
 		return nil
 	}
-	spare := map[string]int{}
-	maps.Copy(spare, l.Spare)
-	if l.Work { // a StatefulSet may never have had all of the clean run's Pods
-		for _, claim := range clean.claims {
-			spare[clean.mask(claim.String())]++
-		}
-	}
+	spare := maps.Clone(l.Spare)
 	return slices.DeleteFunc(snapshot.Diff(clean.state, now.state), func(c snapshot.Change) bool {
 		if c.Path == "" && c.After == "" && spare[c.Thing] > 0 {
 			spare[c.Thing]--
 			return true
 		}
-		return l.allows(c)
+		return l.allows(c) || l.followsFromRollouts(c, clean, now)
 	})
+}
+
+// followsFromRollouts accepts a workload's status, and a claim that a stand-in has made in only one of the runs.
+func (l Leeway) followsFromRollouts(c snapshot.Change, clean, now *Checkpoint) bool {
+	if c.Path == "" {
+		return l.Rollouts != nil && clean.madeClaim(c.Thing) != now.madeClaim(c.Thing)
+	}
+	return strings.HasPrefix(c.Path, "status") && slices.ContainsFunc(l.Rollouts, func(kind schema.GroupKind) bool { return kind.Kind == firstWord(c.Thing) })
+}
+
+func (c *Checkpoint) madeClaim(thing string) bool {
+	return slices.ContainsFunc(c.claims, func(claim store.Key) bool { return c.mask(claim.String()) == thing })
 }
 
 func (l Leeway) allows(c snapshot.Change) bool {

@@ -83,6 +83,10 @@ func (r *run) leeway() check.Leeway {
 		classes = 0
 	}
 	leeway := check.Leeway{Fields: r.Baseline.fields, Generations: classes&fault.Thorough != 0, Work: classes&fault.StepTiming != 0}
+	timed := slices.ContainsFunc(r.Steps[:r.script.upcoming()], func(s Step) bool { return s.After > 0 })
+	if leeway.Work || timed && classes&(fault.LongOutages|fault.LastingErrors) != 0 {
+		leeway.Rollouts = r.RolledOut
+	}
 	if spare := r.spare.Load(); spare != nil {
 		leeway.Spare = *spare
 	}
@@ -134,8 +138,8 @@ func (r *run) checkSettled(nextStep int) {
 	case r.leeway().Work && r.Baseline.troubled[nextStep]:
 		// An operator that cannot reach a spec keeps what it had done for the one before, which an early step cuts short.
 		r.verdict.notef("after an early step, the state %s was not compared, since the clean run is not healthy there", when)
-	case r.leeway().Work && r.Baseline.oldPods[nextStep]:
-		r.verdict.notef("after an early step, the state %s was not compared, since a workload keeps Pods of an earlier template there", when)
+	case r.leeway().Rollouts != nil && r.Baseline.oldPods[nextStep]:
+		r.verdict.notef("after a step that met a rollout at another point, the state %s was not compared, since a workload keeps Pods of an earlier template there", when)
 	default:
 		r.verdict.report(check.Differences(when, r.Baseline.checkpoints[nextStep], now, r.leeway())...)
 	}

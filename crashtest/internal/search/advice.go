@@ -17,7 +17,7 @@ func (f *Failure) Advice() string {
 	case check.HiddenFailure:
 		return "Store a condition that tells of the failure before returning the error. The guard does that for any error of your function."
 	case check.FalseReady:
-		return strings.TrimSpace(`Wait for the rollout, as conditions.IsTrue(child, "Ready") does, and judge the child as the server returned it from your write. ` + f.staleAdvice())
+		return strings.TrimSpace(`Wait for the rollout, as conditions.IsTrue(child, "Ready") does, and judge the child as the server has it, not as the cache does. ` + f.staleAdvice())
 	case check.Panicked:
 		if strings.Contains(f.Detail, "runtime error") {
 			return "If it expects a field that a cluster fills in: in memory, built-in kinds get few defaults. Set the field in a stand-in, or use Scenario.Config."
