@@ -38,13 +38,24 @@ type DNS interface {
 }
 
 type reconciler struct {
-	client client.Client
-	dns    DNS
+	client, live client.Client
+	dns          DNS
+}
+
+// liveReads is for the children. After a rollback, a cached one could still be the
+// version from before, which would look rolled out.
+type liveReads struct {
+	client.Client
+	server client.Reader
+}
+
+func (c liveReads) Get(ctx context.Context, key client.ObjectKey, obj client.Object, options ...client.GetOption) error {
+	return c.server.Get(ctx, key, obj, options...)
 }
 
 // Setup adds the controller to mgr.
 func Setup(mgr ctrl.Manager, dns DNS) error {
-	r := &reconciler{client: mgr.GetClient(), dns: dns}
+	r := &reconciler{client: mgr.GetClient(), live: liveReads{mgr.GetClient(), mgr.GetAPIReader()}, dns: dns}
 	guard, err := status.NewGuard(r.client, status.Options[*v1.WebApp]{
 		Conditions: conditions.NewSet("Ready",
 			conditions.Positive("Configured"), conditions.Positive("Migrated"), conditions.Positive("RolledOut"), conditions.Positive("Exposed")),
@@ -89,11 +100,11 @@ func (r *reconciler) reconcile(ctx context.Context, app *v1.WebApp) (ctrl.Result
 
 // ensure creates or updates a child, and sets an input from it. It returns nil once the child is ready.
 func (r *reconciler) ensure(ctx context.Context, app *v1.WebApp, input string, child client.Object, shape func()) error {
-	_, err := ctrl.CreateOrUpdate(ctx, r.client, child, func() error {
+	_, err := ctrl.CreateOrUpdate(ctx, r.live, child, func() error {
 		shape()
 		return ctrl.SetControllerReference(app, child, r.client.Scheme())
 	})
-	if client.IgnoreAlreadyExists(err) != nil { // the cache may not have it yet
+	if err != nil {
 		return fmt.Errorf("writing the child for %s: %w", input, err)
 	}
 	return status.Require(app, input, conditions.One(child, "Ready"))

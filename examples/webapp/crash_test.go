@@ -49,6 +49,12 @@ func version(to string) crashtest.Step {
 	return crashtest.Edit(newApp(), func(app *v1.WebApp) { app.Spec.Version = to })
 }
 
+func rollback() crashtest.Step {
+	step := version("1")
+	step.NotEarly = true // each version that the operator gets to see leaves its Job
+	return step
+}
+
 func expect(expectations ...conditionstest.Expectation) crashtest.Step {
 	return rig.Expect(fmt.Sprint(expectations), func(ctx context.Context, c client.Reader) error { return rig.Has(ctx, c, newApp(), expectations...) })
 }
@@ -57,15 +63,13 @@ func stalledBy(reason string) crashtest.Step {
 	return expect(conditionstest.False("Ready").WithReason(reason), conditionstest.True("Stalled"))
 }
 
-func TestEveryFaultFromAMissingSecretToAnUpgrade(t *testing.T) {
+func TestEveryFaultFromAMissingSecretToAnUpgradeAndBack(t *testing.T) {
 	addSecret := crashtest.Step{Name: "add the Secret", Do: func(ctx context.Context, c client.Client) error { return c.Create(ctx, newSecret()) }}
 	crashtest.Run(t, scenario([]client.Object{newApp()},
-		expect(conditionstest.False("Ready").WithReason("SecretMissing")), addSecret, version("2")))
+		expect(conditionstest.False("Ready").WithReason("SecretMissing")), addSecret, version("2"), rollback()))
 }
 
 func TestEveryFaultThroughTwoBadVersionsAndARollback(t *testing.T) {
-	rollback := version("1")
-	rollback.NotEarly = true // each version that the operator gets to see leaves its Job
 	crashtest.Run(t, scenario([]client.Object{newApp(), newSecret()},
-		version(badMigration), stalledBy("BackoffLimitExceeded"), version(unpublished), stalledBy("ProgressDeadlineExceeded"), rollback))
+		version(badMigration), stalledBy("BackoffLimitExceeded"), version(unpublished), stalledBy("ProgressDeadlineExceeded"), rollback()))
 }
