@@ -67,13 +67,15 @@ func BenchmarkAggregateWorkloads(b *testing.B) {
 	var calls []func()
 	forms := []string{"typed", "unstructured"}
 	for _, form := range forms {
-		for _, count := range []int{1000, 10000} {
-			children := rollingDeployments(b, count, form == "unstructured")
-			calls = append(calls, func() { conditions.All(children, ready) })
-			if verdict := conditions.All(children, ready); verdict.Reason != "RollingOut" {
-				b.Fatalf("%s Deployments in mid-rollout are %+v", form, verdict)
-			}
+		children, next := rollingDeployments(b, 10000, form == "unstructured"), 0
+		if verdict := conditions.All(children, ready); verdict.Reason != "RollingOut" {
+			b.Fatalf("%s Deployments in mid-rollout are %+v", form, verdict)
 		}
+		calls = append(calls, func() {
+			// One thousand that was read again and again would stay in the processor's cache, and ten would not.
+			next = (next + 1000) % len(children)
+			conditions.All(children[next:next+1000], ready)
+		}, func() { conditions.All(children, ready) })
 	}
 	costs := takeTurns(b, calls)
 	figure("\nAggregating Deployments\tµs for 1000\tµs for 10000\tgrowth")
