@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	upstream "sigs.k8s.io/cluster-api/util/conditions"
@@ -84,6 +85,9 @@ func sources[T metav1.Object](objs []T, conditionType string, negative bool) []*
 			continue
 		}
 		s.Kind, s.Name, s.Labels = fields.Kind(obj), obj.GetName(), obj.GetLabels()
+		if s.list != nil { // objects share a line only if their messages leave out their names
+			s.list[0].Message = strings.TrimPrefix(s.list[0].Message, fields.Describe(obj)+" ")
+		}
 		if len(namespaces) > 1 {
 			s.Name = fields.Name(obj)
 		}

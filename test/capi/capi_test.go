@@ -205,8 +205,11 @@ func TestSeveralOptionsAddUp(t *testing.T) {
 
 func TestBuiltInKindsAndPlainFields(t *testing.T) {
 	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "web", Generation: 2}}
-	d.Status = appsv1.DeploymentStatus{ObservedGeneration: 2, Conditions: []appsv1.DeploymentCondition{{Type: "Ready", Status: "False", Message: "no pods"}}}
-	equal(t, "* Deployment web: no pods", capi.Aggregate([]*appsv1.Deployment{d}, "Ready").Message)
+	d.Status = appsv1.DeploymentStatus{ObservedGeneration: 2, Conditions: []appsv1.DeploymentCondition{{Type: "Available", Status: "False", Message: "no pods"}}}
+	equal(t, "* Deployment web: no pods", capi.Aggregate([]*appsv1.Deployment{d}, "Available").Message)
+	other := d.DeepCopy()
+	other.Name = "worker"
+	equal(t, "* Deployments web, worker: is rolling out: 0 of 1 Pods are updated", capi.Aggregate([]*appsv1.Deployment{d, other}, "Ready").Message)
 
 	parent := &struct {
 		metav1.ObjectMeta `json:"metadata"`
@@ -214,7 +217,7 @@ func TestBuiltInKindsAndPlainFields(t *testing.T) {
 			Conditions []metav1.Condition `json:"conditions"`
 		} `json:"status"`
 	}{}
-	capi.Mirror(parent, "Web", d, "Ready")
+	capi.Mirror(parent, "Web", d, "Available")
 	equal(t, verdict("False", upstream.NoReasonReported, "no pods"), content(&parent.Status.Conditions[0]))
 	equal(t, "* Web: no pods", capi.Summarizer()(conditions.NewSet("Ready", conditions.Positive("Web")), parent).Message)
 
