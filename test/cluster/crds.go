@@ -2,10 +2,8 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
@@ -15,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
@@ -53,33 +51,34 @@ func (c *Cluster) InstallCRDs(ctx context.Context, crds ...*apiextensionsv1.Cust
 			return fmt.Errorf("waiting for CRD %s: %w", crd.Name, err)
 		}
 	}
-	return c.startWatchCaches(ctx, crds)
+	return startWatchCaches(ctx, api.Discovery().RESTClient(), crds)
 }
 
 // startWatchCaches opens a watch on each kind. The server starts a kind's watch
 // cache on first use, and cannot watch from any version older than that.
-func (c *Cluster) startWatchCaches(ctx context.Context, crds []*apiextensionsv1.CustomResourceDefinition) error {
-	api, err := dynamic.NewForConfig(c.Config)
-	if err != nil {
-		return err
-	}
-	var watches sync.WaitGroup
-	errs := make([]error, len(crds))
-	for i, crd := range crds {
+func startWatchCaches(ctx context.Context, api rest.Interface, crds []*apiextensionsv1.CustomResourceDefinition) error {
+	for _, crd := range crds {
 		served := slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Served })
 		if served < 0 {
 			continue
 		}
-		resource := schema.GroupVersionResource{Group: crd.Spec.Group, Version: crd.Spec.Versions[served].Name, Resource: crd.Spec.Names.Plural}
-		watches.Go(func() {
-			watch, err := api.Resource(resource).Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
-			if errs[i] = err; err == nil {
-				watch.Stop()
+		// Until the cache has started the answer is a 429, after which the client's own retry would wait for a second.
+		err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+			events, err := api.Get().AbsPath("/apis", crd.Spec.Group, crd.Spec.Versions[served].Name, crd.Spec.Names.Plural).
+				Param("watch", "true").Param("resourceVersion", "0").MaxRetries(0).Stream(ctx)
+			switch {
+			case apierrors.IsTooManyRequests(err):
+				return false, nil
+			case err != nil:
+				return false, err
 			}
+			return true, events.Close()
 		})
+		if err != nil {
+			return fmt.Errorf("watching %s: %w", crd.Name, err)
+		}
 	}
-	watches.Wait()
-	return errors.Join(errs...)
+	return nil
 }
 
 func usable(ctx context.Context, api clientset.Interface, name string) (bool, error) {
