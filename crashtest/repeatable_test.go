@@ -84,12 +84,16 @@ func marked() crashtest.Scenario {
 	return s
 }
 
-func TestTheSameSeedGivesTheSameReportFiftyTimes(t *testing.T) {
+func TestTheSameSeedGivesTheSameReportEveryTime(t *testing.T) {
+	searches := 50
+	if testing.Short() {
+		searches = 5
+	}
 	for name, s := range map[string]crashtest.Scenario{"crowded": crowded(), "marked": marked(), "polled": polled(true)} {
 		t.Run(name, func(t *testing.T) {
 			s.Seed, s.Limits = 7, crashtest.Limits{Pairs: 3, Orders: 2, Interleavings: 3, Quiet: 5 * time.Minute}
 			var first *crashtest.Report
-			for i := range 50 {
+			for i := range searches {
 				report, err := crashtest.Explore(t.Context(), s)
 				if i == 0 {
 					first = report
