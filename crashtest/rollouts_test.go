@@ -114,7 +114,12 @@ func TestReadyIsNotFalseForARolloutThatIsNotThisGenerations(t *testing.T) {
 	}
 	unplayed := fixed(func(*appsv1.Deployment) bool { return true })
 	unplayed.StandIns = []crashtest.Controller{crashtest.StandIn(&appsv1.Deployment{}, func(*appsv1.Deployment) {})}
-	for _, s := range []crashtest.Scenario{restarted, unplayed} {
+	// The first rollout is still under way when a generation that does not touch it is Ready.
+	edited := false
+	untouched := fixed(func(*appsv1.Deployment) bool { return edited })
+	untouched.Reset = func() { edited = false }
+	untouched.Steps = []crashtest.Step{workloadAfter(10*time.Second, crashtest.Edit(widget(), func(w *Widget) { w.Spec.Size, edited = 2, true }))}
+	for _, s := range []crashtest.Scenario{restarted, unplayed, untouched} {
 		s.Replay = "clean"
 		crashtest.Run(t, s)
 	}
@@ -152,6 +157,14 @@ func TestWhatAStatefulSetKeepsOfEarlierSpecsIsNoDifference(t *testing.T) {
 			crashtest.Run(t, s)
 		})
 	}
+}
+
+func TestAStateWithOldPodsIsNotComparedAfterAnEarlyStep(t *testing.T) {
+	s := runs(&appsv1.StatefulSet{}, crashtest.StatefulSets(workloadSlow[*appsv1.StatefulSet]()), func(s *appsv1.StatefulSet, size int32) {
+		s.Spec.Replicas, s.Spec.Template, s.Spec.UpdateStrategy.Type = ptr.To[int32](3), templateFor(size), appsv1.OnDeleteStatefulSetStrategyType
+	}, isReady, 2)
+	s.Skip = only(crashtest.StepTiming)
+	wantText(t, crashtest.Run(t, s).String(), "was not compared, since a workload keeps Pods of an earlier template")
 }
 
 func TestAStepInTheMiddleOfARolloutIsNoDifference(t *testing.T) {

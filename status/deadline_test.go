@@ -17,7 +17,7 @@ import (
 )
 
 func TestErrorsMeetTheDeadlineUnderAnyBackoff(t *testing.T) {
-	const deadline = 25 * time.Minute
+	const deadline = 12 * time.Minute
 	for name, c := range map[string]struct {
 		first, slowest time.Duration
 		events         int // reconciles that come at once, and raise the backoff all the same
