@@ -180,7 +180,7 @@ func TestChanceThatOnlyAFaultExposesIsReportedAsChance(t *testing.T) {
 
 func TestAdviceNamesTheReadThatWasStale(t *testing.T) {
 	child := mustFail(t, listedChild(false), crashtest.Duplicated, "API reader")
-	if strings.Contains(child.Advice, "VerifyCache") {
+	if strings.Contains(child.Advice, "status.Guard") {
 		t.Errorf("a stale child is not cured so: %s", child.Advice)
 	}
 
@@ -190,7 +190,7 @@ func TestAdviceNamesTheReadThatWasStale(t *testing.T) {
 	})
 	s.Objects = []client.Object{&Widget{ObjectMeta: named("a"), Spec: WidgetSpec{Size: 2}}, &appsv1.Deployment{ObjectMeta: named("a")}}
 	s.Steps = []crashtest.Step{crashtest.Edit(widget(), func(w *Widget) { w.Spec.Size = 3 })}
-	own := mustFail(t, s, crashtest.Diverged, "VerifyCache")
+	own := mustFail(t, s, crashtest.Diverged, "status.Guard")
 	wantText(t, own.Detail, "spec.replicas of Deployment default/a went from 3 to 2")
 	wantText(t, own.Mermaid, "sequenceDiagram\n", "participant P1 as widget(default/a)", "P1->>P0: ", "CRASH", "went from 3 to 2")
 }

@@ -13,7 +13,7 @@ import (
 
 func checkClient(c client.Client) error {
 	if fields.IsNil(c) {
-		return errors.New("the client is nil: pass the manager's, from mgr.GetClient()")
+		return errors.New("the client is nil: give the manager's, from mgr.GetClient()")
 	}
 	return nil
 }

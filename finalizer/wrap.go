@@ -55,7 +55,8 @@ func (s Step[T]) names() []string { return append([]string{s.Name}, s.OldNames..
 
 // Wrap returns a reconcile function that stores the named finalizer and runs body.
 // While the object is being deleted and still has the finalizer, it runs cleanup
-// instead, and then removes the finalizer.
+// instead, and then removes the finalizer. If body comes from an operation's Wrap,
+// a run that has finished since the last reconcile is recorded before cleanup.
 //
 // If an argument is invalid, the returned function only returns an error that says
 // so. Wrap does not nest: use [Options.Then] for several finalizers. Without a
@@ -72,7 +73,7 @@ func Wrap[T client.Object](c client.Client, name string, body, cleanup func(cont
 	if err := w.validate(); err != nil {
 		return running.Refuse[T](fmt.Errorf("finalizer.Wrap: %w", err))
 	}
-	return running.WithOpening(w.open, w.run)
+	return running.Wrapper[T]{Open: w.open}.Around(w.run)
 }
 
 type wrapper[T client.Object] struct {
@@ -85,14 +86,13 @@ type wrapper[T client.Object] struct {
 }
 
 func (w *wrapper[T]) validate() error {
-	check := running.Checker[T]()
-	errs := []error{checkClient(w.api.Client), check(w.body)}
+	errs := []error{checkClient(w.api.Client), running.Inspect(w.body).Refusal}
 	for _, step := range w.steps {
 		errs = append(errs, checkNewName(step.Name))
 		if step.Cleanup == nil {
-			errs = append(errs, fmt.Errorf("the cleanup of %q is nil: pass the function that undoes the body's work", step.Name))
+			errs = append(errs, fmt.Errorf("the cleanup of %q is nil: give the function that undoes the reconcile function's work", step.Name))
 		} else {
-			errs = append(errs, check(step.Cleanup))
+			errs = append(errs, running.Inspect(step.Cleanup).Refusal)
 		}
 	}
 	all := slices.Concat(w.all.add, w.all.remove)
@@ -122,15 +122,15 @@ func (w *wrapper[T]) run(ctx context.Context, obj T) (reconcile.Result, error) {
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
-	return w.body(context.WithValue(ctx, running.FinalizerWrapper, obj), obj)
+	return w.body(context.WithValue(ctx, running.InsideFinalizer, obj), obj)
 }
 
 func (w *wrapper[T]) checkOutermost(ctx context.Context, obj T) error {
-	if ctx.Value(running.FinalizerWrapper) == any(obj) {
+	if ctx.Value(running.InsideFinalizer) == any(obj) {
 		// The outer wrapper never calls its body on deletion, so this finalizer would stay for ever.
 		return fmt.Errorf("finalizer.Wrap for %q is inside another on %s: list it in the outer one's Options.Then", w.all.add[0], fields.Describe(obj))
 	}
-	if ctx.Value(running.OperationWrapper) == any(obj) {
+	if ctx.Value(running.InsideOperation) == any(obj) {
 		return fmt.Errorf("finalizer.Wrap for %q is inside an operation's Wrap, which acts before the finalizer is stored: put finalizer.Wrap outside", w.all.add[0])
 	}
 	return nil
@@ -183,6 +183,9 @@ func (w *wrapper[T]) finalize(ctx context.Context, obj T) (result reconcile.Resu
 
 // cleanUp runs one cleanup, and releases its finalizer if it has finished.
 func (w *wrapper[T]) cleanUp(ctx context.Context, session *writer.Session, obj T, step Step[T]) (reconcile.Result, error) {
+	if err := w.conclude(ctx, obj, step); err != nil {
+		return reconcile.Result{}, err
+	}
 	seen, cleanup := obj.DeepCopyObject().(client.Object), running.Cleanup{Object: obj}
 	result, err := step.Cleanup(running.WithCleanup(ctx, &cleanup), obj)
 	release := edit{remove: step.names(), decidedOn: seen}
@@ -197,4 +200,19 @@ func (w *wrapper[T]) cleanUp(ctx context.Context, session *writer.Session, obj T
 		return result, nil
 	}
 	return result, client.IgnoreNotFound(release.storeIn(ctx, session, w.api, obj))
+}
+
+// conclude lets the body's operations record what they have made, for cleanup to
+// find. One that wraps the cleanup too sees to that itself.
+func (w *wrapper[T]) conclude(ctx context.Context, obj T, step Step[T]) error {
+	own := running.Inspect(step.Cleanup).Operations
+	for _, operation := range running.Inspect(w.body).Operations {
+		if slices.ContainsFunc(own, func(o running.Operation[T]) bool { return o.Key == operation.Key }) {
+			continue
+		}
+		if err := operation.Conclude(ctx, obj); err != nil {
+			return err
+		}
+	}
+	return nil
 }

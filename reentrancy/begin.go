@@ -41,7 +41,11 @@ func (s *step[T, P]) begin(ctx context.Context) error {
 		}
 		return s.idle(ctx)
 	}
-	if repeats, err := s.repeatsLastID(ctx, proposed.marker); err != nil || repeats {
+	early, err := s.repeatsLastID(ctx, proposed.marker)
+	if err == nil && !early {
+		early, err = s.startAfterOlderChildren(ctx, proposed)
+	}
+	if err != nil || early {
 		s.outcome.RequeueAfter = soon
 		return cmp.Or(err, s.idle(ctx))
 	}
@@ -73,11 +77,12 @@ func (s *step[T, P]) propose(ctx context.Context) (*proposal[P], error) {
 	if err != nil || !needed {
 		return nil, err
 	}
-	value, err := s.format.encode(Marker[P]{
-		ID:       ids.New(ctx, s.obj.GetNamespace()+"/"+s.obj.GetName()+" "+s.options.Key),
-		Start:    s.options.Now().UTC().Truncate(time.Second),
-		OwnerUID: s.obj.GetUID(), Generation: s.obj.GetGeneration(), Payload: payload,
-	})
+	id := ids.New(ctx, s.obj.GetNamespace()+"/"+s.obj.GetName()+" "+s.options.Key)
+	return s.proposalAt(s.options.Now().UTC().Truncate(time.Second), id, payload)
+}
+
+func (s *step[T, P]) proposalAt(start time.Time, id string, payload P) (*proposal[P], error) {
+	value, err := s.format.encode(Marker[P]{ID: id, Start: start, OwnerUID: s.obj.GetUID(), Generation: s.obj.GetGeneration(), Payload: payload})
 	if err != nil {
 		return nil, fmt.Errorf("encoding the marker: %w", err)
 	}
@@ -101,6 +106,32 @@ func (s *step[T, P]) repeatsLastID(ctx context.Context, marker Marker[P]) (bool,
 	}
 	done, err := s.ask(ctx, s.format.derived(s.obj.GetUID(), marker.Start.Add(time.Second), marker.Payload))
 	return !done, err
+}
+
+// startAfterOlderChildren keeps [ChildCreatedAfter] from taking a child that is there already
+// for this run's. One from this very second only takes a short wait. It reports true if the
+// operator's clock is further behind the server's, and the run has to begin later.
+func (s *step[T, P]) startAfterOlderChildren(ctx context.Context, proposed *proposal[P]) (early bool, err error) {
+	if !goesByTime(s.options.Done) {
+		return false, nil
+	}
+	if early, err = s.ask(ctx, proposed.marker); !early {
+		return false, err
+	}
+	later, err := s.proposalAt(proposed.marker.Start.Add(time.Second), proposed.marker.ID, proposed.payload)
+	if err != nil {
+		return false, err
+	}
+	if early, err = s.ask(ctx, later.marker); early || err != nil {
+		return early, err
+	}
+	select {
+	case <-ctx.Done():
+		return false, ctx.Err()
+	case <-time.After(later.marker.Start.Sub(s.options.Now())):
+	}
+	*proposed = *later
+	return false, nil
 }
 
 // beginning is the write of a new marker.

@@ -29,9 +29,11 @@ const claimPrefix = `{"beginning":"`
 
 func newClaim() string { return claimPrefix + ids.Random() + `"}` }
 
+func isClaim(value string) bool { return strings.HasPrefix(value, claimPrefix) }
+
 // heldClaim returns the claim that the object in memory holds, or "".
 func (s *step[T, P]) heldClaim() string {
-	if value := s.obj.GetAnnotations()[s.options.Key]; strings.HasPrefix(value, claimPrefix) {
+	if value := s.obj.GetAnnotations()[s.options.Key]; isClaim(value) {
 		return value
 	}
 	return ""

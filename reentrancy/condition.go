@@ -37,6 +37,9 @@ func (s *step[T, P]) reserve() error {
 // show reports a state in which the marker stays and Do is not called.
 func (s *step[T, P]) show(ctx context.Context, state State) error {
 	s.stand(state, s.outcome.Marker)
+	if s.options.Condition == "" && state != Running {
+		return errors.New(s.wording(state)) // or nothing would show that the operation is blocked
+	}
 	return s.report(ctx, state, s.wording(state))
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -96,15 +95,16 @@ func checkSize(size int) error {
 	return nil
 }
 
-// adopt returns a readable version 1 value with another owner. It keeps keys,
-// in the payload too, that this build does not know.
-func adopt(value string, owner metav1.Object) (string, error) {
+// adopt returns a readable version 1 value with the owner and the start of as. It keeps
+// keys, in the payload too, that this build does not know.
+func adopt[P any](value string, as Marker[P]) (string, error) {
 	var keys map[string]json.RawMessage
 	if err := json.Unmarshal([]byte(strings.TrimSpace(value)), &keys); err != nil {
 		return "", err
 	}
-	keys["ownerUID"], _ = json.Marshal(owner.GetUID())
-	keys["generation"], _ = json.Marshal(owner.GetGeneration())
+	keys["ownerUID"], _ = json.Marshal(as.OwnerUID)
+	keys["generation"], _ = json.Marshal(as.Generation)
+	keys["start"], _ = json.Marshal(as.Start)
 	adopted, err := json.Marshal(keys)
 	return string(adopted), err
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -85,8 +84,8 @@ func TestOlderReleaseFindsNothingToResumeInVersion2(t *testing.T) {
 }
 
 func TestAdoptionKeepsWhatThisBuildDoesNotKnow(t *testing.T) {
-	got, err := adopt(`{"v":1,"later":true,"ownerUID":"old","payload":{"big":12345678901234567890}}`, &metav1.ObjectMeta{UID: "new", Generation: 1})
-	if want := `{"generation":1,"later":true,"ownerUID":"new","payload":{"big":12345678901234567890},"v":1}`; got != want || err != nil {
+	got, err := adopt(`{"v":1,"later":true,"ownerUID":"old","payload":{"big":12345678901234567890}}`, Marker[int]{OwnerUID: "new", Generation: 1, Start: time.Unix(0, 0).UTC()})
+	if want := `{"generation":1,"later":true,"ownerUID":"new","payload":{"big":12345678901234567890},"start":"1970-01-01T00:00:00Z","v":1}`; got != want || err != nil {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
@@ -122,12 +121,12 @@ func FuzzParse(f *testing.F) {
 		if marker.OwnerUID == "" || isAtMostOnce(value) { // neither is ever adopted
 			return
 		}
-		adopted, err := adopt(value, &metav1.ObjectMeta{UID: "new"})
+		marker.OwnerUID, marker.Generation = "new", 0
+		adopted, err := adopt(value, marker)
 		if err != nil {
 			t.Fatal(err)
 		}
 		again, err := native.parse(adopted, "new")
-		marker.OwnerUID, marker.Generation = "new", 0
 		if diff := cmp.Diff(marker, again); diff != "" || err != nil {
 			t.Fatalf("adoption changed the marker: %v\n%s", err, diff)
 		}

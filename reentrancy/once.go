@@ -38,7 +38,7 @@ func (s *step[T, P]) doOnce(ctx context.Context) error {
 		return s.finish(ctx, Completed)
 	case failed != nil:
 		// An error does not show that nothing happened: it may be a lost reply.
-		return errors.Join(failed, err, s.showUnconfirmed(ctx))
+		return errors.Join(failed, err, s.show(ctx, Unconfirmed))
 	default:
 		return err
 	}
@@ -84,7 +84,7 @@ func (s *step[T, P]) watch(ctx context.Context) error {
 	case given == didNotHappen:
 		return s.dismiss(ctx)
 	case s.inDoubt():
-		return errors.Join(probeErr, s.showUnconfirmed(ctx))
+		return errors.Join(probeErr, s.show(ctx, Unconfirmed))
 	}
 	return errors.Join(probeErr, s.show(ctx, Running))
 }
@@ -94,14 +94,6 @@ func (s *step[T, P]) watch(ctx context.Context) error {
 func (s *step[T, P]) inDoubt() bool {
 	return s.age().Abs() >= s.options.Lifetime || s.inherited() ||
 		conditions.Get(s.obj, s.options.Condition).Stored.Reason == string(Unconfirmed)
-}
-
-func (s *step[T, P]) showUnconfirmed(ctx context.Context) error {
-	if s.options.Condition == "" { // the marker is from before the options changed
-		s.stand(Unconfirmed, s.outcome.Marker)
-		return errors.New(s.wording(Unconfirmed))
-	}
-	return s.show(ctx, Unconfirmed)
 }
 
 // dismiss ends a run that a person says did not happen. Record is not called,

@@ -99,7 +99,7 @@ func (o *Operation[T, P]) Run(ctx context.Context, obj T) (Outcome[P], error) {
 	if err := writer.Check(obj); err != nil {
 		return Outcome[P]{State: Idle}, fmt.Errorf("reentrancy: %w", err)
 	}
-	s := step[T, P]{Operation: o, obj: obj, session: running.SessionFor(ctx, o.api, o.memory, obj), pass: running.For(ctx, obj)}
+	s := o.stepOn(ctx, obj)
 	if err := s.reserve(); err != nil {
 		return Outcome[P]{State: Idle}, fmt.Errorf("reentrancy: %w", err)
 	}
@@ -120,28 +120,40 @@ func (o *Operation[T, P]) Run(ctx context.Context, obj T) (Outcome[P], error) {
 	return s.outcome, err
 }
 
+func (o *Operation[T, P]) stepOn(ctx context.Context, obj T) *step[T, P] {
+	return &step[T, P]{Operation: o, obj: obj, session: running.SessionFor(ctx, o.api, o.memory, obj), pass: running.For(ctx, obj)}
+}
+
 // Wrap returns a reconcile function that calls [Operation.Run] and then, unless
 // that fails, body. You can nest the Wraps of several operations.
 //
-// Put it inside finalizer.Wrap, around your reconcile function or your cleanup.
-// On an object that is being deleted, it runs the operation only if it wraps the
-// cleanup. The finalizer then stays until the operation has nothing left to do.
+// Put it inside finalizer.Wrap, around your reconcile function. Before cleanup, the
+// operation then asks Done about a run in progress and, if that says yes, calls
+// Record. It does not call Do, and an unfinished run does not hold up the deletion.
+// To finish the run first, wrap the cleanup too. The finalizer then stays until the
+// operation has nothing left to do.
 func (o *Operation[T, P]) Wrap(body func(context.Context, T) (reconcile.Result, error)) func(context.Context, T) (reconcile.Result, error) {
 	if o == nil || o.api.Client == nil {
 		return running.Refuse[T](errNotSetUp)
 	}
-	if err := running.Checker[T]()(body); err != nil {
-		return running.Refuse[T](err)
+	inner := running.Inspect(body)
+	if inner.Refusal != nil {
+		return running.Refuse[T](inner.Refusal)
 	}
-	return func(ctx context.Context, obj T) (reconcile.Result, error) {
+	operations := append([]running.Operation[T]{{Key: o.options.Key, Conclude: o.conclude}}, inner.Operations...)
+	return running.Wrapper[T]{Operations: operations}.Around(func(ctx context.Context, obj T) (reconcile.Result, error) {
 		if !fields.IsNil(obj) && obj.GetDeletionTimestamp() != nil && running.CleanupOf(ctx, obj) == nil {
-			return body(ctx, obj) // a failing Do must not keep the body from cleaning up
+			// The body cleans up itself, and a failing Do must not keep it from that.
+			if err := o.conclude(ctx, obj); err != nil {
+				return reconcile.Result{}, err
+			}
+			return body(ctx, obj)
 		}
 		outcome, err := o.Run(ctx, obj)
 		if err != nil {
 			return reconcile.Result{}, err
 		}
-		result, err := body(context.WithValue(ctx, running.OperationWrapper, obj), obj)
+		result, err := body(context.WithValue(ctx, running.InsideOperation, obj), obj)
 		switch {
 		case err == nil:
 			result = running.Sooner(result, outcome.RequeueAfter)
@@ -149,5 +161,5 @@ func (o *Operation[T, P]) Wrap(body func(context.Context, T) (reconcile.Result, 
 			err = running.Retryable(err) // a guard does this itself, once it has stored Stalled
 		}
 		return result, err
-	}
+	})
 }

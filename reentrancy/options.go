@@ -23,8 +23,8 @@ type Options[T client.Object, P any] struct {
 	Key string
 	// Condition is the type of the condition that shows the operation's [State].
 	// Each operation on an object needs its own. It is True while there is a
-	// marker. Without a Condition, states are only logged, and an unreadable marker
-	// is an error.
+	// marker. Without a Condition, a marker that blocks the operation is an error,
+	// and other states are only logged.
 	Condition string
 	// Describe, if set, turns a payload into text for the condition's message.
 	Describe func(payload P) string
@@ -38,12 +38,12 @@ type Options[T client.Object, P any] struct {
 	// from what Record stored on obj, or from a live read.
 	Needed func(ctx context.Context, obj T) (payload P, needed bool, err error)
 	// Do is the side effect. It is called again, with the same marker, in every
-	// reconcile until Done says yes. AlreadyExists is an error like any other, so
-	// ignore it where it means that an earlier call succeeded. With AtMostOnce, Do
-	// is called only once, and any error means that the outcome is unknown.
+	// reconcile until Done says yes. AlreadyExists ends the reconcile, so ignore it
+	// where it means that an earlier call succeeded. With AtMostOnce, Do is called
+	// only once, and any error means that the outcome is unknown.
 	Do func(ctx context.Context, obj T, marker Marker[P]) error
 	// Done says whether the work is done. It is called in every reconcile that
-	// finds a marker, and after each Do.
+	// finds a marker, after each Do, and before a finalizer's cleanup.
 	Done Probe[T, P]
 	// Record, if set, puts the result in obj's status when a run has completed
 	// or expired. The marker is cleared only once the server has kept that, so
@@ -87,7 +87,7 @@ func (o *Options[T, P]) validate(c client.Client) error {
 	typ := reflect.TypeFor[T]()
 	switch {
 	case fields.IsNil(c):
-		return errors.New("the client is nil: pass the manager's, from mgr.GetClient()")
+		return errors.New("the client is nil: give the manager's, from mgr.GetClient()")
 	case typ.Kind() != reflect.Pointer:
 		return fmt.Errorf("%s is not a pointer to a struct: use a type such as *v1.Widget", typ)
 	case len(validation.IsQualifiedName(o.Key)) > 0:

@@ -2,17 +2,14 @@ package reentrancy
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/optional"
+	"github.com/statusguard/statusguard/internal/running"
 )
 
 // Probe looks for evidence that a run is done. When in doubt it should say no: a
@@ -30,7 +27,7 @@ type StampedOptions struct {
 // ChildStamped returns a probe that says yes when an object of the list's kind
 // has the label that [Marker.Stamp] sets for the run. It uses no clock.
 //
-// The reader may be a cache if children are named with [Marker.Name].
+// The reader may have a cache. Before the probe says no, it asks the API server.
 func ChildStamped[T client.Object, P any](reader client.Reader, list client.ObjectList, options ...StampedOptions) Probe[T, P] {
 	scope := slices.Clone(optional.Merge(options).List)
 	return func(ctx context.Context, obj T, marker Marker[P]) (bool, error) {
@@ -44,7 +41,8 @@ func ChildStamped[T client.Object, P any](reader client.Reader, list client.Obje
 // CreatedAfterOptions are the optional last argument of [ChildCreatedAfter].
 type CreatedAfterOptions struct {
 	// Skew is how far the operator's clock may run ahead of the API server's.
-	// Children created up to this long before the start count too.
+	// Children created up to this long before the start count too, so a run does
+	// not begin while the owner has one that is younger than this.
 	Skew time.Duration
 	// Belongs says whether a child is the owner's. The default is that it has
 	// an owner reference to it.
@@ -56,16 +54,15 @@ type CreatedAfterOptions struct {
 
 // ChildCreatedAfter returns a probe that says yes when the owner has a child that
 // was created no earlier than the run began. It is for children that you cannot
-// label; otherwise prefer [ChildStamped]. Give it a reader with no cache.
+// label; otherwise prefer [ChildStamped]. Before it says no, it asks the API server.
 //
-// It compares the operator's clock with the server's, in whole seconds, and so
-// can be wrong:
+// Make it [Options.Done] itself, and do not call it from a function of your own. The
+// operation then holds a run back until no child from before it would count. It never
+// says yes for an [Inherited] run, since a restore makes every child new, and an adopted
+// run starts afresh. If the operator's clock is ahead of the server's by more than
+// Skew, it misses the child, and Do is repeated.
 //
-//   - An older child from the same second counts.
-//   - If the operator's clock is ahead by more than Skew, the probe misses the
-//     child and Do is repeated.
-//   - If the operator's clock is behind, older children count.
-//   - A restore gives every child a new creation time, so all of them count.
+//go:noinline
 func ChildCreatedAfter[T client.Object, P any](reader client.Reader, list client.ObjectList, options ...CreatedAfterOptions) Probe[T, P] {
 	settings := optional.Merge(options)
 	settings.List = slices.Clone(settings.List)
@@ -75,6 +72,9 @@ func ChildCreatedAfter[T client.Object, P any](reader client.Reader, list client
 		}
 	}
 	return func(ctx context.Context, obj T, marker Marker[P]) (bool, error) {
+		if marker.inheritedBy(obj) {
+			return false, nil
+		}
 		earliest := marker.Start.Add(-settings.Skew).Truncate(time.Second)
 		return anyChild(ctx, reader, list, obj, settings.List, func(child client.Object) bool {
 			return !child.GetCreationTimestamp().Time.Before(earliest) && settings.Belongs(obj, child)
@@ -82,27 +82,6 @@ func ChildCreatedAfter[T client.Object, P any](reader client.Reader, list client
 	}
 }
 
-func anyChild(ctx context.Context, reader client.Reader, list client.ObjectList, owner client.Object, options []client.ListOption, match func(client.Object) bool) (found bool, err error) {
-	if fields.IsNil(reader) || fields.IsNil(list) {
-		return false, errors.New("the probe has a nil reader or list: give it a client and an empty list of the children's kind")
-	}
-	query := (&client.ListOptions{Namespace: owner.GetNamespace()}).ApplyOptions(options)
-	if query.LabelSelector != nil {
-		// A cache would return no object for it, and a server every one.
-		if _, selectable := query.LabelSelector.Requirements(); !selectable {
-			return false, errors.New("the probe's label selector can match no child: leave a nil or unset selector out of its List option")
-		}
-	}
-	query.Limit, query.Continue = 0, "" // the child may be on any page
-	// The client writes to both, and passes run concurrently.
-	list, query.Raw = list.DeepCopyObject().(client.ObjectList), query.Raw.DeepCopy()
-	if err := reader.List(ctx, list, query); err != nil {
-		return false, err
-	}
-	err = meta.EachListItem(list, func(item runtime.Object) error {
-		child, ok := item.(client.Object)
-		found = found || ok && match(child)
-		return nil
-	})
-	return found, err
+func goesByTime[T client.Object, P any](probe Probe[T, P]) bool {
+	return running.SameCode(probe, ChildCreatedAfter[T, P](nil, nil))
 }

@@ -113,7 +113,7 @@ func (s *step[T, P]) announce(ctx context.Context, began bool) (err error) {
 }
 
 func (s *step[T, P]) ask(ctx context.Context, marker Marker[P]) (bool, error) {
-	done, err := s.options.Done(ctx, s.obj, marker)
+	done, err := s.options.Done(context.WithValue(ctx, apiKey{}, s.api), s.obj, marker)
 	if err != nil {
 		return false, fmt.Errorf("asking whether it is done: %w", err)
 	}
@@ -124,10 +124,18 @@ func (s *step[T, P]) adopt(ctx context.Context, value string) (bool, error) {
 	if s.options.Adopt == nil {
 		return false, nil
 	}
-	marker := &s.outcome.Marker
-	yes, err := s.options.Adopt(ctx, s.obj, *marker)
+	marker := s.outcome.Marker
+	yes, err := s.options.Adopt(ctx, s.obj, marker)
+	marker.OwnerUID, marker.Generation = s.obj.GetUID(), s.obj.GetGeneration()
+	if err == nil && yes && goesByTime(s.options.Done) {
+		// The restored children look newer than the run, so it starts again once none would count.
+		marker.Start = s.options.Now().UTC().Truncate(time.Second)
+		var early bool
+		early, err = s.ask(ctx, marker)
+		yes = !early
+	}
 	if err == nil && yes {
-		if value, err = adopt(value, s.obj); err == nil {
+		if value, err = adopt(value, marker); err == nil {
 			err = s.replace(ctx, value)
 		}
 	}
@@ -136,14 +144,15 @@ func (s *step[T, P]) adopt(ctx context.Context, value string) (bool, error) {
 		return false, fmt.Errorf("adopting the marker: %w", err)
 	}
 	if yes {
-		marker.OwnerUID, marker.Generation = s.obj.GetUID(), s.obj.GetGeneration()
+		s.outcome.Marker = marker
 	}
 	return yes, nil
 }
 
-func (s *step[T, P]) inherited() bool {
-	owner := s.outcome.Marker.OwnerUID
-	return owner != "" && owner != s.obj.GetUID()
+func (s *step[T, P]) inherited() bool { return s.outcome.Marker.inheritedBy(s.obj) }
+
+func (m Marker[P]) inheritedBy(obj metav1.Object) bool {
+	return m.OwnerUID != "" && m.OwnerUID != obj.GetUID()
 }
 
 // age is negative for a start in the future.

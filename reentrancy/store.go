@@ -56,6 +56,7 @@ func (u unguarded) Draft() writer.Draft            { return writer.Draft{State: 
 func (u unguarded) Owns(conditionType string) bool { return conditionType == u.condition }
 
 func (unguarded) Computes(string) bool                  { return false }
+func (unguarded) IsExtra(string) bool                   { return false }
 func (unguarded) OwnsObserved() bool                    { return false }
 func (unguarded) Replaced(func(*metav1.Condition) bool) {}
 func (unguarded) Wrote(context.Context, writer.Write)   {}

@@ -52,5 +52,5 @@ func (p *pass) checkComputedEdits() error {
 			return nil
 		}
 	}
-	return fmt.Errorf("the body marked %s as %s (%s), but the guard computes that condition: %s", found.Type, found.Status, found.Reason, fix)
+	return fmt.Errorf("the reconcile function marked %s as %s (%s), but the guard computes that condition: %s", found.Type, found.Status, found.Reason, fix)
 }

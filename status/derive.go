@@ -35,7 +35,7 @@ const (
 	// the CRD's default has the baseline.
 	OutcomeBaseline OutcomeKind = "Baseline"
 	// OutcomeUndecided is a flush, a conflict, a shutdown or a tolerated error. It
-	// says nothing of the object's health, so an earlier wait or failure stays.
+	// says nothing of the object's health, so an earlier wait or failure may stay.
 	OutcomeUndecided OutcomeKind = "Undecided"
 	// OutcomeSucceeded means that your function returned nil. Ready need not be True.
 	OutcomeSucceeded OutcomeKind = "Succeeded"
@@ -46,7 +46,8 @@ const (
 
 var kindOf = [...]OutcomeKind{
 	decide.Starting: OutcomeBaseline,
-	decide.Flushed:  OutcomeUndecided, decide.Working: OutcomeUndecided, decide.Interrupted: OutcomeUndecided, decide.Tolerated: OutcomeUndecided,
+	decide.Flushed:  OutcomeUndecided, decide.Working: OutcomeUndecided, decide.Interrupted: OutcomeUndecided,
+	decide.Conflicted: OutcomeUndecided, decide.Tolerated: OutcomeUndecided,
 	decide.Succeeded: OutcomeSucceeded, decide.Waiting: OutcomeWaiting, decide.Paused: OutcomePaused,
 	decide.Failed: OutcomeFailed, decide.Stalled: OutcomeFailed,
 }
@@ -117,17 +118,17 @@ func (p *pass) callDerive(in *decide.Input, source metav1.Object, decided fields
 
 // replacements returns the choices of the smallest write. Those that keep the
 // derived fields in line come first, but the failure must show even without.
-func (p *pass) replacements(choices []metav1.Condition) (all []writer.Replacement) {
+func (p *pass) replacements(choices []fields.State) (all []writer.Replacement) {
 	for i, choice := range choices {
 		if p.derive != nil {
 			reworded := i == 0 // the later choices are what they are to get past a refusal
-			all = append(all, writer.Replacement{Condition: choice, Derive: func(status metav1.Object) metav1.Object {
-				return p.deriveAround(status, choice.Type, reworded)
+			all = append(all, writer.Replacement{State: choice, Derive: func(status metav1.Object) metav1.Object {
+				return p.deriveAround(status, choice.Conditions[0].Type, reworded)
 			}})
 		}
 	}
 	for _, choice := range choices {
-		all = append(all, writer.Replacement{Condition: choice})
+		all = append(all, writer.Replacement{State: choice})
 	}
 	return all
 }

@@ -29,8 +29,7 @@
 //	func (r *WidgetReconciler) SetupWithManager(mgr ctrl.Manager) error {
 //		c := mgr.GetClient()
 //		guard, err := status.NewGuard(c, status.Options[*v1.Widget]{
-//			Conditions:  conditions.NewSet("Ready", conditions.Positive("Provisioned")),
-//			VerifyCache: true, // after a restart, never act on an old spec
+//			Conditions: conditions.NewSet("Ready", conditions.Positive("Provisioned")),
 //		})
 //		if err != nil {
 //			return err
@@ -82,9 +81,11 @@
 //	fails during shutdown        does not become True    retries
 //
 // By default status.observedGeneration advances only after nil and terminal
-// errors. The tenth reconcile in a row that ends in a conflict is a failure.
-// Your function also runs on an object that is being deleted, unless it is
-// inside finalizer.Wrap.
+// errors. AlreadyExists counts as a conflict, and the tenth reconcile in a row that
+// ends in one is a failure. Credentials in an error are masked before it is stored.
+//
+// Your function also runs on an object that is being deleted, unless it is inside
+// finalizer.Wrap or the deletion waits only for the garbage collector.
 //
 // # Children
 //
@@ -108,6 +109,6 @@
 //
 // The guard sends only what the reconcile changed, and checks the server's reply.
 // If one of its conditions is not kept, the reconcile fails. Any other dropped
-// field is logged and reported to hooks. If a failure cannot be written, the guard
-// tries smaller writes, down to one that only sets Ready to False.
+// field is logged and reported to hooks. If the server refuses a status, the guard
+// stores all but what was refused, or at the least sets Ready to False.
 package status

@@ -40,8 +40,11 @@ func (p *pass) store(ctx context.Context, o outcome) error {
 
 // Draft implements writer.Author.
 func (p *pass) Draft() writer.Draft {
+	if p.faults.fieldsOnly {
+		return writer.Draft{State: p.session.Stored()}
+	}
 	if p.outcome.Ending == decide.Succeeded && p.session.Standing() == writer.Retry {
-		p.outcome = ended(decide.Interrupted)
+		p.outcome = ended(decide.Conflicted)
 	}
 	draft := p.draft()
 	if p.faults.first != nil && p.outcome.EndsPass() && !p.outcome.Failure() {
@@ -75,6 +78,7 @@ func (p *pass) draft() writer.Draft {
 		// What follows from another outcome is news, even if the conditions differ only in wording.
 		draft.Limited = draft.Limited && (kindOf[p.outcome.Ending] == OutcomeUndecided || p.outcome.hash() == p.session.StoredOutcome())
 	}
+	draft.Conditions = in.Fit(draft.Conditions) // last, since Options.Derive may have replaced the reasons
 	return draft
 }
 
@@ -86,7 +90,7 @@ func (p *pass) input(o decide.Outcome) (in decide.Input) {
 	in.NoObserved, in.NoStamps = !p.layout.HasObserved(), !p.layout.HasStamps()
 	if p.session.KnowsDifferences() {
 		in.NoObserved, in.NoStamps = in.NoObserved || p.session.DropsObserved(), in.NoStamps || p.session.DropsStamps()
-		in.Refused = p.session.Refuses(guardsOwn...)
+		in.Limits = p.session.Limits()
 	}
 	if p.Observed == decide.SetByBody {
 		in.EditedObserved = p.layout.Observed(p.obj)

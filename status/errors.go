@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/statusguard/statusguard/internal/mask"
 	"github.com/statusguard/statusguard/internal/running"
 	"github.com/statusguard/statusguard/internal/writer"
 )
@@ -52,23 +53,32 @@ func (e *pausedError) Error() string { return "paused: " + e.message }
 // too; inside, it does not.
 func PauseWhen[T client.Object](paused func(T) bool, body func(context.Context, T) (reconcile.Result, error)) func(context.Context, T) (reconcile.Result, error) {
 	if paused == nil {
-		return running.Refuse[T](errors.New("status.PauseWhen: the test is nil: pass a function that says whether an object is paused"))
+		return running.Refuse[T](errors.New("status.PauseWhen: the test is nil: give a function that says whether an object is paused"))
 	}
-	if err := running.Checker[T]()(body); err != nil {
-		return running.Refuse[T](err)
+	inner := running.Inspect(body)
+	if inner.Refusal != nil {
+		return running.Refuse[T](inner.Refusal)
 	}
-	return func(ctx context.Context, obj T) (reconcile.Result, error) {
+	if open := inner.Open; open != nil {
+		inner.Open = func(ctx context.Context, obj T) {
+			if !paused(obj) {
+				open(ctx, obj)
+			}
+		}
+	}
+	return inner.Around(func(ctx context.Context, obj T) (reconcile.Result, error) {
 		if paused(obj) {
 			return reconcile.Result{}, Paused("reconciliation is paused")
 		}
 		return body(ctx, obj)
-	}
+	})
 }
 
 // Failure returns an error that shows in status and events with the given
 // reason and public message. The cause, which may be nil, reaches only the
-// returned error and so the log; with an empty message, its text is shown.
-// Wrap it with %w: once flattened with %v, it is any other error, cause and all.
+// returned error and so the log. The error's text sets the cause off, as in
+// "the login failed ⟦cause: 401⟧", and the guard cuts that from every condition
+// that it stores. With an empty message, the cause is shown like any other error.
 //
 // It is a failure whatever the cause, even a conflict. Wrap it in
 // reconcile.TerminalError if a retry cannot help.
@@ -92,5 +102,5 @@ func (e *failureError) Error() string {
 	case e.message == "":
 		return e.cause.Error()
 	}
-	return e.message + ": " + e.cause.Error()
+	return e.message + mask.Private(e.cause.Error())
 }

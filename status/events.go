@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/events"
@@ -17,8 +18,8 @@ const (
 	maxEventWord = 128 // a reason or an action
 )
 
-// Events returns a hook that records one event for each stored [Transition],
-// through the events.k8s.io API. Pass mgr.GetEventRecorder(name).
+// Events returns a hook that records one event for each stored [Transition] that is
+// no echo, through the events.k8s.io API. Pass mgr.GetEventRecorder(name).
 //
 // The event is a Warning if the transition is a failure, and Normal otherwise.
 // It has the condition's reason, or ConditionRemoved, and the condition's type
@@ -29,7 +30,7 @@ func Events(recorder events.EventRecorder) Hook {
 		return nil
 	}
 	return func(_ context.Context, report Report) {
-		for _, t := range report.Transitions {
+		for _, t := range report.news() {
 			eventType, reason, note := t.event()
 			// The recorder merges events that differ only in their notes, and
 			// one write often gives several conditions the same reason.
@@ -47,11 +48,15 @@ func CoreEvents(recorder corerecord.EventRecorder) Hook {
 		return nil
 	}
 	return func(_ context.Context, report Report) {
-		for _, t := range report.Transitions {
+		for _, t := range report.news() {
 			eventType, reason, note := t.event()
 			recorder.Event(report.Object, eventType, reason, note)
 		}
 	}
+}
+
+func (r Report) news() []Transition {
+	return slices.DeleteFunc(slices.Clone(r.Transitions), func(t Transition) bool { return t.Echo })
 }
 
 func (t Transition) event() (eventType, reason, note string) {
@@ -61,7 +66,11 @@ func (t Transition) event() (eventType, reason, note string) {
 	}
 	if t.To != nil {
 		reason, note = valid.Reason(t.To.Reason), t.Type+" is "+string(t.To.Status)
-		if t.To.Message != "" {
+		switch {
+		case t.To.Message == "":
+		case t.Type == ConditionReconciling, t.Type == ConditionStalled:
+			note = t.To.Message // their names are for tools
+		default:
 			note += ": " + t.To.Message
 		}
 	}

@@ -102,7 +102,7 @@ func ExampleFailure() {
 	fmt.Println("log:", err)
 	// Output:
 	// status: cannot log in to the database
-	// log: cannot log in to the database: bad password for postgres://admin:hunter2@db
+	// log: cannot log in to the database ⟦cause: bad password for postgres://admin:hunter2@db⟧
 }
 
 func ExampleFlush() {

@@ -21,6 +21,8 @@ type faults struct {
 	hookPanic *caught.PanicError
 	// underived is set once a failure has to be stored without Options.Derive.
 	underived bool
+	// fieldsOnly is set for a write that leaves the conditions as they are.
+	fieldsOnly bool
 }
 
 func (p *pass) noteFault(function string, err error) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/valid"
 	"github.com/statusguard/statusguard/internal/writer"
 )
 
@@ -60,11 +59,7 @@ func (p *pass) failToBegin(err error) error {
 func (p *pass) fallBack(ctx context.Context, o outcome, err error) (added error) {
 	if contentRefused(err) {
 		o = p.statusRejected(o, err)
-		err = p.storeWithoutEdits(ctx, o)
-		if short := valid.Cut(o.Message, valid.ShortMessage); writer.Rejected(err) && short != o.Message {
-			o.Message = short
-			err = p.store(ctx, o)
-		}
+		err = p.storeRefusal(ctx, o, err)
 		if p.derive != nil && writer.Rejected(err) && fields.Find(p.session.Stored().Conditions, p.FailureShownBy()) == nil {
 			p.faults.underived = true // what it derives may be the cause, and the smallest write adds no entry
 			err = p.store(ctx, o)
@@ -84,6 +79,28 @@ func (p *pass) fallBack(ctx context.Context, o outcome, err error) (added error)
 		return added // a busy server is spared until the retry has failed too
 	}
 	return errors.Join(added, p.storeSmallest(ctx, o))
+}
+
+// A server names all that its schema refuses at once, but its CEL rules and webhooks come after.
+const maxOmissions = 3
+
+// storeRefusal stores the failure o with as many of the edits as the server takes, since
+// they may hold the ID of something just created. The last write failed with err.
+func (p *pass) storeRefusal(ctx context.Context, o outcome, err error) error {
+	p.session.OmitRefused(p, err, false) // no guess yet, since it may be the outcome that was refused
+	hadEdits := p.session.HasEdits()
+	err = p.store(ctx, o)
+	for round := 1; round < maxOmissions && contentRefused(err) && p.session.OmitRefused(p, err, true); round++ {
+		err = p.store(ctx, o)
+	}
+	if !writer.Rejected(err) || !hadEdits {
+		return err
+	}
+	// It may be the conditions that are refused. If not, the next write has no fields.
+	p.faults.fieldsOnly = true
+	_, _ = p.session.StoreStatus(ctx, p, writer.Attempts)
+	p.faults.fieldsOnly = false
+	return p.storeWithoutEdits(ctx, o)
 }
 
 func (p *pass) storeWithoutEdits(ctx context.Context, o outcome) error {
@@ -113,13 +130,13 @@ func (p *pass) statusRejected(o outcome, err error) outcome {
 	}
 	rejected := p.failure(decide.Failed, ReasonStatusRejected, err)
 	if o.Failure() {
-		rejected.Message += "; the pass also failed: " + o.Message
+		rejected.Message += "; the reconcile also failed: " + o.Message
 	}
 	return rejected
 }
 
 func (p *pass) tooManyUnfinished(err error) outcome {
-	return p.tolerate(p.failure(decide.Failed, ReasonFailed, fmt.Errorf("%d or more passes in a row could not finish: %w", maxUnfinished, err)))
+	return p.tolerate(p.failure(decide.Failed, ReasonFailed, fmt.Errorf("%d or more reconciles in a row could not finish: %w", maxUnfinished, err)))
 }
 
 // atUnfinishedLimit reports whether one more unfinished pass would be a failure.
@@ -133,9 +150,10 @@ func (p *pass) recordHistory(o outcome, writeErr error) {
 	case o.Ending != decide.Interrupted: // a shutdown says nothing
 		history.Unfinished = 0
 	}
-	if o.Ending != decide.Interrupted && o.Ending != decide.Paused {
+	if o.Ending != decide.Interrupted && o.Ending != decide.Conflicted && o.Ending != decide.Paused {
 		history.Unsettled = o.Ending != decide.Succeeded
 	}
+	history.PausedLate = p.flushed && o.Ending == decide.Paused
 	p.session.SetHistory(history)
 	if writeErr == nil {
 		p.recordHealth()

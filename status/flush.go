@@ -10,16 +10,14 @@ import (
 )
 
 // Flush writes the status edits made so far, so that readers see progress and a
-// panic cannot drop them. Give it the context that the guard gave your function.
+// crash cannot lose them. Give it the context that the guard gave your function.
 // It may set Ready to False or Unknown, but never to True, and sends nothing if
-// nothing changed. Like the object itself, it is not for concurrent use.
-//
-// Every write triggers another reconcile. If each reconcile flushes one value and
-// ends with another, the controller needs a predicate, or it never stops.
+// nothing changed. It ends a pause and, if an input has changed, replaces the cause
+// of an earlier wait or failure. Like the object itself, it is not for concurrent use.
 func Flush(ctx context.Context) error {
 	pass := running.Innermost(ctx)
 	if pass == nil {
-		return errors.New("status.Flush: the context is not from a running pass: use the one that Wrap, Run or Begin gave the body")
+		return errors.New("status.Flush: the context is not from a running reconcile: use the one that Wrap, Run or Begin gave your function")
 	}
 	return pass.Flush(ctx)
 }

@@ -10,26 +10,30 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/statusguard/statusguard/internal/caught"
 	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/running"
 	"github.com/statusguard/statusguard/internal/writer"
 )
 
-const defaultWriteTimeout = 10 * time.Second
+// A webhook may hang for 30 seconds and then be ignored, and the server gives a write
+// 34. This leaves time for two: after a conflict or a dry run, there is a second.
+const defaultWriteTimeout = 70 * time.Second
 
 // Guard keeps the status of objects of type T. Make one with [NewGuard] when
 // the controller is set up, not in each reconcile. It is safe for concurrent use.
 type Guard[T client.Object] struct {
-	core  core
-	kind  schema.GroupVersionKind
-	check func(running.Body[T]) error
+	core core
+	kind schema.GroupVersionKind
 }
 
 // core is the part of a guard that does not depend on T.
@@ -41,7 +45,6 @@ type core struct {
 	redact  func(error) string
 	hooks   []Hook
 	timeout time.Duration
-	verify  bool
 	// These three are nil unless their option is set.
 	derive    func(client.Object, Outcome)
 	filter    func(client.Object) bool
@@ -63,8 +66,8 @@ func NewGuard[T client.Object](c client.Client, options Options[T]) (*Guard[T], 
 	if err != nil {
 		return nil, fmt.Errorf("status.NewGuard: %w", err)
 	}
-	g := &Guard[T]{kind: options.GroupVersionKind, check: running.Checker[T](), core: core{
-		rules: rules, api: writer.API{Client: c, Reader: options.APIReader}, layout: layout, memory: &writer.Memory{}, verify: options.VerifyCache,
+	g := &Guard[T]{kind: options.GroupVersionKind, core: core{
+		rules: rules, api: writer.API{Client: c, Reader: options.APIReader}, layout: layout, memory: &writer.Memory{},
 		scratches: &sync.Pool{New: func() any { return &scratch{} }},
 		redact:    options.Redact, hooks: slices.Clone(options.Hooks), timeout: cmp.Or(options.WriteTimeout, defaultWriteTimeout),
 		tolerance: newTolerance(options.TolerateErrorsFor), retries: retries{cache.NewExpiring()},
@@ -78,7 +81,7 @@ func NewGuard[T client.Object](c client.Client, options Options[T]) (*Guard[T], 
 	return g, nil
 }
 
-var errNilClient = errors.New("the client is nil: pass the manager's, from mgr.GetClient()")
+var errNilClient = errors.New("the client is nil: give the manager's, from mgr.GetClient()")
 
 func layoutFor[T client.Object](c client.Client, conditionTypes []string) (*fields.Layout, error) {
 	if fields.IsNil(c) {
@@ -135,13 +138,14 @@ func (g *Guard[T]) Wrap(body func(context.Context, T) (reconcile.Result, error))
 	})
 }
 
-var errNoReturn = errors.New("the body ended its goroutine without returning, as t.Fatal does: return an error instead")
+var errNoReturn = errors.New("the reconcile function ended its goroutine without returning, as t.Fatal does: return an error instead")
 
 // Run runs body on obj, writes the status however that ends, and returns what
 // Reconcile should.
 //
-// Give it obj as it came from the client. If that is older than the guard's last
-// write, the guard replaces it in place.
+// Give it obj as it came from the client. If that is older than a copy that was
+// acted on, the guard replaces it in place. To know that after a restart, it makes
+// one live read of each object, unless a write that is due anyway proves the same.
 func (g *Guard[T]) Run(ctx context.Context, obj T, body func(context.Context, T) (reconcile.Result, error)) (result reconcile.Result, err error) {
 	if err := g.usable(); err != nil {
 		return result, err
@@ -150,41 +154,74 @@ func (g *Guard[T]) Run(ctx context.Context, obj T, body func(context.Context, T)
 }
 
 func (g *Guard[T]) run(ctx context.Context, obj T, body running.Body[T], shared bool) (result reconcile.Result, err error) {
-	if err := g.check(body); err != nil {
-		return result, err
+	if body == nil {
+		body = running.Refuse[T](running.Inspect(body).Refusal)
 	}
 	ctx, pass, err := g.begin(ctx, obj, body, shared)
-	if errors.Is(err, ErrFilteredOut) {
-		return result, nil
-	} else if err != nil {
-		return result, client.IgnoreNotFound(err)
+	if err != nil {
+		return notBegun(err)
 	}
 	defer pass.End(&result, &err)
 	err = errNoReturn // or runtime.Goexit would look like success
 	return body(ctx, obj)
 }
 
+// notBegun returns what Reconcile should if the body is not to run.
+func notBegun(err error) (reconcile.Result, error) {
+	var postponed postponedError
+	switch {
+	case errors.As(err, &postponed):
+		return reconcile.Result{RequeueAfter: postponed.left}, nil
+	case errors.Is(err, ErrFilteredOut):
+		return reconcile.Result{}, nil
+	}
+	return reconcile.Result{}, client.IgnoreNotFound(err)
+}
+
 // Begin starts a guarded reconcile, for code that is easier to guard with a defer.
-// Prefer [Guard.Run], which cannot be misused in the ways that [Pass.End]
-// describes.
+// Prefer [Guard.Run], which needs no named results.
 //
-// Use the returned context from then on. After an error there is nothing to end.
-// The error is NotFound if obj turned out to be gone, and [ErrFilteredOut] if it
-// is not this controller's.
+// Use the returned context from then on. After an error there is nothing to end, so
+// return it. The error is NotFound if obj is gone or waits only for the garbage
+// collector, and [ErrFilteredOut] if it is not this controller's. It is an error
+// too if the guard postpones the reconcile, where Run would return a requeue.
 func (g *Guard[T]) Begin(ctx context.Context, obj T) (context.Context, *Pass, error) {
 	if err := g.usable(); err != nil {
 		return ctx, nil, err
 	}
-	return g.begin(ctx, obj, nil, false)
+	ctx, pass, err := g.begin(ctx, obj, nil, false)
+	if err == nil {
+		pass.state.atBegin = ptr.To(caught.UnwindingNow())
+	}
+	return ctx, pass, err
 }
 
 func (g *Guard[T]) begin(ctx context.Context, obj T, body running.Body[T], shared bool) (context.Context, *Pass, error) {
 	p := &Pass{}
 	p.state.core, p.state.Rules, p.state.obj = &g.core, g.core.rules, obj
-	if err := p.state.begin(ctx, shared, func(ctx context.Context) { running.Open(ctx, body, obj) }); err != nil {
+	open := func(ctx context.Context) {
+		if open := running.Inspect(body).Open; open != nil {
+			open(ctx, obj)
+		}
+	}
+	if err := p.state.begin(ctx, shared, open); err != nil {
 		return ctx, nil, err
 	}
+	if onlyCollected(obj) {
+		var result reconcile.Result
+		var err error
+		p.End(&result, &err)
+		return ctx, nil, cmp.Or(err, fmt.Errorf("the deletion waits only for the garbage collector, so there is nothing to reconcile: %w", writer.Gone(obj)))
+	}
 	return &p.state.ctx, p, nil
+}
+
+// onlyCollected reports whether a deletion waits for nothing but the garbage collector.
+// A body would take back the children that it releases, or make again those that it deletes.
+func onlyCollected(obj client.Object) bool {
+	return obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) > 0 && !slices.ContainsFunc(obj.GetFinalizers(), func(name string) bool {
+		return name != metav1.FinalizerOrphanDependents && name != metav1.FinalizerDeleteDependents
+	})
 }
 
 func (g *Guard[T]) usable() error {

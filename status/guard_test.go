@@ -47,7 +47,7 @@ func TestNewGuardNamesTheCauseAndTheFix(t *testing.T) {
 	type options = status.Options[*sample.Widget]
 	_, noSet := status.NewGuard(c, options{})
 	for want, err := range map[string]error{
-		"the client is nil: pass":             refusal(nil, options{}),
+		"the client is nil: give":             refusal(nil, options{}),
 		"has no conditions: add the field":    refusal(c, status.Options[*corev1.ConfigMap]{}),
 		"is of type bool: make it a string":   refusal(c, status.Options[*shapes.Kind[[]shapes.Boolean]]{}),
 		"not a pointer to a struct: use":      refusal(c, status.Options[client.Object]{}),

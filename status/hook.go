@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/running"
 	"github.com/statusguard/statusguard/internal/writer"
@@ -51,8 +52,12 @@ type Transition struct {
 	// from the CRD's default has the object's creation time in place of its own.
 	From, To *metav1.Condition
 	// Failure is true if To records a failed reconcile, or is a negative condition
-	// that is True, other than that of an operation which is running normally.
+	// that is True, other than that of an operation which is running normally. It is
+	// true too if Ready falls for such a cause, or to False with no new spec or wait.
 	Failure bool
+	// Echo is true if another transition of the write tells the same news: Ready does
+	// for its inputs, Reconciling and Stalled.
+	Echo bool
 }
 
 // Wrote implements writer.Author.
@@ -110,10 +115,39 @@ func (p *pass) transitions(before []metav1.Condition) (found []Transition) {
 		}
 		changed := from != to && (from == nil || to == nil || from.Status != to.Status || from.Reason != to.Reason)
 		if changed && !slices.Contains(seen, c.Type) {
-			found, seen = append(found, Transition{c.Type, p.dated(from), p.dated(to), p.recordsFailure(to)}), append(seen, c.Type)
+			found, seen = append(found, Transition{Type: c.Type, From: p.dated(from), To: p.dated(to), Failure: p.recordsFailure(to)}), append(seen, c.Type)
 		}
 	}
+	p.findEchoes(found)
 	return found
+}
+
+// findEchoes leaves one transition to tell each piece of news.
+func (p *pass) findEchoes(found []Transition) {
+	restates := func(t Transition) bool { return p.IsExtra(t.Type) && t.Type != ConditionPaused }
+	var summary *Transition
+	if i := slices.IndexFunc(found, func(t Transition) bool { return t.Type == p.Summary && t.To != nil }); i >= 0 {
+		summary = &found[i]
+		failedInput := slices.ContainsFunc(found, func(t Transition) bool { return t.Failure && p.IsInput(t.Type) })
+		summary.Failure = summary.To.Status != metav1.ConditionTrue && (summary.Failure || failedInput || p.fellUnasked(summary))
+	}
+	failureTold := slices.ContainsFunc(found, func(t Transition) bool { return t.Failure && !restates(t) })
+	for i := range found {
+		switch t := &found[i]; {
+		case restates(*t):
+			t.Echo = !t.Failure || failureTold
+		case summary != nil && (p.IsInput(t.Type) || t.Type == p.Failure):
+			t.Echo = !t.Failure || summary.Failure
+		}
+	}
+}
+
+// fellUnasked reports whether a healthy object has broken, as opposed to one that is being changed.
+func (p *pass) fellUnasked(summary *Transition) bool {
+	began, to := fields.Find(p.began.conditions, p.Summary), summary.To
+	fell := began != nil && began.Status == metav1.ConditionTrue && to.Status == metav1.ConditionFalse
+	return fell && p.outcome.Ending != decide.Waiting && began.ObservedGeneration == to.ObservedGeneration &&
+		to.Reason != running.InProgressReason && p.obj.GetDeletionTimestamp() == nil
 }
 
 // dated returns a copy of c. One from the CRD's default has stood since the

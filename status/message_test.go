@@ -23,7 +23,7 @@ func TestEchoedObjectsAreCutAndTheCauseIsKept(t *testing.T) {
 		`name: Invalid value: "A": must match '^a{2}$'`:                             `name: Invalid value: "A": must match '^a{2}$'`,
 	} {
 		err := fmt.Errorf("writing: %w", apierrors.NewBadRequest(sent))
-		if got := withoutEchoes(err, err.Error()); got != "writing: "+want {
+		if got := withoutQuotes(err, err.Error()); got != "writing: "+want {
 			t.Errorf("got %s\nwant %s", got, want)
 		}
 	}
@@ -31,7 +31,7 @@ func TestEchoedObjectsAreCutAndTheCauseIsKept(t *testing.T) {
 
 func TestBodysOwnTextStaysAsItIs(t *testing.T) {
 	err := errors.New(`the cloud answered {"code":7} for map[zone:a]`)
-	if got := withoutEchoes(err, err.Error()); got != err.Error() {
+	if got := withoutQuotes(err, err.Error()); got != err.Error() {
 		t.Errorf("got %s", got)
 	}
 }

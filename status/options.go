@@ -17,8 +17,8 @@ type Options[T client.Object] struct {
 
 	// FailureCondition names a negative or informational condition of the set, such
 	// as "Degraded". After a failed reconcile it is True with the reason
-	// ReconcileFailed, whatever your function set. The next reconcile that succeeds
-	// or waits clears it, unless your function has set it.
+	// ReconcileFailed, unless your function has made it True for this generation. The
+	// next reconcile that succeeds or waits clears the guard's value.
 	FailureCondition string
 	// FailureReasons are the reasons that FailureCondition takes from a [Failure], or
 	// from Derive, in place of ReconcileFailed. The guard recognizes its own value by
@@ -71,8 +71,8 @@ type Options[T client.Object] struct {
 	Summarize func(conditions.Set, metav1.Object) conditions.Verdict
 
 	// Redact turns an error or a panic into the text shown in status and
-	// events. The default shows the error's own text. The message of a
-	// [Failure] is already public and is not passed to it.
+	// events. The default is the error's own text. Either way, credentials in it are
+	// masked. The message of a [Failure] is already public and is not passed to it.
 	Redact func(error) string
 
 	// Hooks are told of each status write and the transitions that it stored.
@@ -92,15 +92,6 @@ type Options[T client.Object] struct {
 	// condition is called Ready.
 	DisableKstatus bool
 
-	// VerifyCache makes the guard check an object against the server whenever it
-	// remembers nothing of it: after a restart, and after 5 to 10 minutes without a
-	// write. A new process's cache can start behind what the last one wrote, so set
-	// it if your function must never run on an old spec, or on an object that is
-	// gone. It costs one read, unless a write that is due anyway proves the copy
-	// current: the baseline, or the finalizer if you give the guard the result of
-	// finalizer.Wrap.
-	VerifyCache bool
-
 	// GroupVersionKind is the kind that [Guard.Wrap] reads when T is unstructured.
 	GroupVersionKind schema.GroupVersionKind
 	// APIReader reads past the cache. Without one, the guard reads the status
@@ -108,7 +99,7 @@ type Options[T client.Object] struct {
 	APIReader client.Reader
 	// WriteTimeout bounds the final write, which outlives the reconcile's context. If
 	// a failure could not be written, the last, smallest write gets as long again.
-	// The default is 10 seconds.
+	// The default is 70 seconds, which outlasts a webhook that times out.
 	WriteTimeout time.Duration
 }
 

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/internal/decide"
+	"github.com/statusguard/statusguard/internal/mask"
 	"github.com/statusguard/statusguard/internal/running"
 )
 
@@ -21,7 +22,7 @@ type outcome struct {
 	decide.Outcome
 	after    time.Duration // of a wait
 	forEvent bool          // set for a wait that asks for no requeue
-	conflict bool          // the cause of an interruption, if not a shutdown
+	conflict bool          // set if the body returned one
 	limit    limit
 }
 
@@ -39,7 +40,7 @@ func ended(ending decide.Ending) outcome { return outcome{Outcome: decide.Outcom
 
 // OutcomeOf tells what a guard would make of an error that your function returns,
 // so that a unit test can tell a wait from a failure with no guard or server. A
-// conflict is [OutcomeUndecided].
+// conflict or AlreadyExists is [OutcomeUndecided].
 func OutcomeOf(err error) Outcome {
 	return new(core).outcomeOf(context.Background(), reconcile.Result{}, err).public()
 }
@@ -65,14 +66,20 @@ func (c *core) outcomeOf(ctx context.Context, result reconcile.Result, err error
 		// Whatever the error says: clients do not all wrap the cancellation.
 		return ended(decide.Interrupted)
 	case terminal:
-		return c.failure(decide.Stalled, ReasonFailed, err)
+		o := c.failure(decide.Stalled, ReasonFailed, err)
+		o.limit = never // no retry would store the message later
+		return o
 	case !only(err, func(err error) bool { return isConflict(err) || isDeliberate(err) }):
 		return c.failure(decide.Failed, ReasonFailed, err)
-	case findAll[*waitingError](err) != nil && findAll[*pausedError](err) == nil:
+	case findAll[*pausedError](err) != nil:
+		o := ended(decide.Interrupted)
+		o.conflict = true
+		return o
+	case findAll[*waitingError](err) != nil:
 		return deliberate(err)
 	}
 	// A conflict only shows that something was read too early.
-	o := ended(decide.Interrupted)
+	o := ended(decide.Conflicted)
 	o.conflict = true
 	return o
 }
@@ -88,7 +95,7 @@ func succeeded(result reconcile.Result) outcome {
 // deliberate returns the pause in err or, if there is none, the wait.
 func deliberate(err error) outcome {
 	if pauses := findAll[*pausedError](err); pauses != nil {
-		return outcome{Outcome: decide.Outcome{Ending: decide.Paused, Reason: ReasonPaused, Message: pauses[0].message}}
+		return outcome{Outcome: decide.Outcome{Ending: decide.Paused, Reason: ReasonPaused, Message: mask.Message(pauses[0].message)}}
 	}
 	waits := findAll[*waitingError](err)
 	soonest, forEvent := reconcile.Result{}, true
@@ -96,7 +103,7 @@ func deliberate(err error) outcome {
 		soonest, forEvent = running.Sooner(soonest, wait.after), forEvent && wait.forEvent
 	}
 	return outcome{
-		Outcome: decide.Outcome{Ending: decide.Waiting, Reason: cmp.Or(waits[0].reason, ReasonProgressing), Message: waits[0].message},
+		Outcome: decide.Outcome{Ending: decide.Waiting, Reason: cmp.Or(waits[0].reason, ReasonProgressing), Message: mask.Message(waits[0].message)},
 		after:   soonest.RequeueAfter, forEvent: forEvent,
 	}
 }
@@ -111,8 +118,13 @@ func isDeliberate(err error) bool {
 
 func isConflict(err error) bool {
 	status, ok := err.(apierrors.APIStatus)
-	// Server-side apply answers 409 when another manager owns a field, which no retry heals.
-	return ok && status.Status().Reason == metav1.StatusReasonConflict && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict)
+	if !ok {
+		return false
+	}
+	// A create gives AlreadyExists if the cache has yet to show the last one. Server-side
+	// apply answers 409 when another manager owns a field, which no retry heals.
+	reason := status.Status().Reason
+	return reason == metav1.StatusReasonAlreadyExists || reason == metav1.StatusReasonConflict && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict)
 }
 
 // answer returns what Reconcile should, given how the body and the write
@@ -120,13 +132,14 @@ func isConflict(err error) bool {
 func (o outcome) answer(result reconcile.Result, bodyErr, writeErr error, requeue time.Duration) (reconcile.Result, error) {
 	switch o.Ending {
 	case decide.Waiting:
+		result.Requeue = result.Requeue && o.after <= 0 // or it would hide the wait's delay
 		bodyErr, result = nil, running.Sooner(result, o.after)
 		if !running.Requeues(result) && !o.forEvent {
 			result.RequeueAfter = defaultWait
 		}
 	case decide.Paused:
 		bodyErr = nil
-	case decide.Interrupted:
+	case decide.Interrupted, decide.Conflicted:
 		bodyErr = running.Retryable(bodyErr)
 	default:
 	}

@@ -50,10 +50,16 @@ type progress struct {
 	healthy bool
 	// settled is set if the pass began on a status that needs nothing, and has not drafted another.
 	settled bool
+	// flushed is set once the body has called Flush.
+	flushed bool
 	// stamped identifies the list in memory, if it has stamps that are not stored.
 	stamped *metav1.Condition
 	// reported has the conditions as the hooks last knew them.
 	reported []metav1.Condition
+	// began is the version that the pass began on.
+	began version
+	// atBegin is set if the user's own code calls End.
+	atBegin *caught.Unwinding
 }
 
 // begin does all that comes before the body. If shared is set, obj may be a
@@ -63,7 +69,7 @@ func (p *pass) begin(ctx context.Context, shared bool, open func(context.Context
 		return fmt.Errorf("status: %w", err)
 	}
 	if running.For(ctx, p.obj) != nil {
-		return fmt.Errorf("status: %s is already in a guarded pass: end that one first, or drop the inner guard", fields.Describe(p.obj))
+		return fmt.Errorf("status: %s is already in a guarded reconcile: end that one first, or drop the inner guard", fields.Describe(p.obj))
 	}
 	if p.filter != nil && !p.filter(p.obj) {
 		return ErrFilteredOut
@@ -76,8 +82,12 @@ func (p *pass) begin(ctx context.Context, shared bool, open func(context.Context
 	}
 
 	err := p.session.CatchUp(ctx)
-	unverified := p.verify && !p.session.HasSeenServer()
+	unverified := !p.session.HasSeenServer()
 	p.takeBase(shared)
+	if left := p.postponement(); err == nil && left > 0 {
+		p.release()
+		return postponedError{left}
+	}
 	if err == nil {
 		err = p.ensureBaseline(ctx)
 	}
@@ -102,6 +112,7 @@ func (p *pass) begin(ctx context.Context, shared bool, open func(context.Context
 func (p *pass) takeBase(shared bool) {
 	p.session.TakeBase(shared)
 	p.markReported()
+	p.began = version{p.obj.GetResourceVersion(), p.session.Stored().Conditions}
 	p.settled = p.beginsSettled()
 }
 
@@ -121,10 +132,9 @@ func (p *pass) startOver() {
 //
 //	defer pass.End(&result, &err)
 //
-// End sees the error only if result and err are the function's named results,
-// and a panic only if it is deferred directly, not from a closure. Unlike
-// [Guard.Run], it cannot see runtime.Goexit. It takes whatever it does not see
-// for a success. A second call does nothing.
+// End sees the error only if result and err are the function's named results. From
+// a deferred closure it records a panic too, but without the panic's value. A second
+// call does nothing.
 func (p *Pass) End(result *reconcile.Result, err *error) {
 	if p == nil || p.state.ctx.Pass == nil {
 		return
@@ -133,7 +143,8 @@ func (p *Pass) End(result *reconcile.Result, err *error) {
 	pass.ctx.Pass = nil
 	defer pass.release()
 	value := recover()
-	if value == nil && result != nil && err != nil && *err == nil && pass.stillSettled() {
+	unseen := pass.unseenExit()
+	if value == nil && unseen == nil && result != nil && err != nil && *err == nil && pass.stillSettled() {
 		*result, *err = pass.endSettled(*result)
 		return
 	}
@@ -141,13 +152,21 @@ func (p *Pass) End(result *reconcile.Result, err *error) {
 	defer ctx.stop()
 	pass.collectMarks()
 	if value != nil {
-		pass.recordPanic(ctx, value)
+		cause := caught.Error(value)
+		log.FromContext(ctx).Error(cause, "The reconcile function panicked", "stack", cause.Stack)
+		pass.recordPanic(ctx, cause)
 		panic(value) // the body's frames are still on the stack
 	}
 	if result == nil || err == nil {
 		panic("status: Pass.End needs the addresses of both named results: defer pass.End(&result, &err)")
 	}
-	*result, *err = pass.end(ctx, *result, *err)
+	if unseen == nil {
+		*result, *err = pass.end(ctx, *result, *err)
+	} else {
+		// A closure may have recovered, and left its account of the panic in *err.
+		*result, *err = reconcile.Result{}, errors.Join(unseen, running.Retryable(*err))
+		pass.recordPanic(ctx, *err)
+	}
 	if cause := pass.faults.hookPanic; cause != nil {
 		panic(cause.Value)
 	}
@@ -167,7 +186,7 @@ func (p *pass) end(ctx context.Context, result reconcile.Result, err error) (rec
 		p.RequeueWithin(time.Second)
 	case writer.FilteredOut:
 		if err != nil && !errors.Is(err, ErrFilteredOut) {
-			log.FromContext(ctx).Info("The object is no longer this controller's, so the end of its pass is not stored", "cause", err)
+			log.FromContext(ctx).Info("The object is no longer this controller's, so the end of its reconcile is not stored", "cause", err)
 		}
 		return reconcile.Result{}, nil
 	}
@@ -175,31 +194,15 @@ func (p *pass) end(ctx context.Context, result reconcile.Result, err error) (rec
 		writeErr = errors.Join(writeErr, p.faults.first)
 	}
 	result, err = o.answer(result, err, writeErr, p.asks.requeue)
-	return p.meetDeadline(ctx, result, err)
+	result, err = p.meetDeadline(ctx, result, err)
+	p.countEcho(result.RequeueAfter)
+	return result, err
 }
 
 func (p *pass) release() {
 	p.progress = progress{}
 	p.scratches.Put(p.scratch)
 	p.scratch = nil
-}
-
-func (p *pass) recordPanic(ctx context.Context, value any) {
-	logger := log.FromContext(&p.ctx)
-	cause := caught.Error(value)
-	logger.Error(cause, "The guarded body panicked", "stack", cause.Stack)
-	o := p.panicked(cause)
-	err := p.storeWithoutEdits(ctx, o)
-	p.recordHistory(o, err)
-	if err = errors.Join(err, p.fallBack(ctx, o, err)); err != nil {
-		logger.Error(err, "Could not store the panic in status")
-	}
-}
-
-func (p *pass) panicked(cause error) outcome {
-	o := p.failure(decide.Failed, ReasonPanic, cause)
-	o.Reason = ReasonPanic // even if the value is a Failure
-	return o
 }
 
 func (p *pass) describe(action string, err error) error {

@@ -26,9 +26,9 @@ func PatchObject[T client.Object](ctx context.Context, obj T, edit func(T) error
 	pass := running.For(ctx, obj)
 	switch {
 	case pass == nil:
-		return errors.New("status.PatchObject: no pass is running on this object: use the context and the object that the guard gave the body")
+		return errors.New("status.PatchObject: no reconcile is running on this object: use the context and the object that the guard gave your function")
 	case edit == nil:
-		return errors.New("status.PatchObject: the edit is nil: pass the function that changes the spec or metadata")
+		return errors.New("status.PatchObject: the edit is nil: give the function that changes the spec or metadata")
 	}
 	before, edited := obj.DeepCopyObject().(T), obj.DeepCopyObject().(T)
 	switch err := edit(edited); {

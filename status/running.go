@@ -24,7 +24,10 @@ type asks struct {
 func (p *pass) Session() *writer.Session { return &p.session }
 
 func (p *pass) Flush(ctx context.Context) error {
-	o := ended(decide.Flushed)
+	o := ended(decide.Working)
+	if p.flushed = true; p.session.History().PausedLate {
+		o.Ending = decide.Flushed
+	}
 	if !p.session.History().Unsettled { // how this pass will end is not known yet
 		o.limit = never
 	}
@@ -45,6 +48,11 @@ func (p *pass) ShowsPaused() bool {
 }
 
 func (p *pass) Retires(conditionType string) bool { return p.Role(conditionType) == decide.Retired }
+
+func (p *pass) IsInput(conditionType string) bool {
+	member := p.Member(conditionType)
+	return member != nil && member.Healthy != ""
+}
 
 func (p *pass) Reserve(conditionType, key string) string {
 	if first, taken := p.asks.reserved[conditionType]; taken {

@@ -22,6 +22,7 @@ func (p *pass) stillSettled() bool {
 func (p *pass) endSettled(result reconcile.Result) (reconcile.Result, error) {
 	p.outcome.Ending, p.healthy = decide.Succeeded, true
 	p.recordHistory(p.outcome, nil)
+	p.session.SetEchoes(nil)
 	p.session.Close()
 	return p.outcome.answer(result, nil, nil, p.asks.requeue)
 }

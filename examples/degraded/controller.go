@@ -39,7 +39,6 @@ func NewReconciler(c client.Client, issuer Issuer) (*Reconciler, error) {
 		Conditions: conditions.NewSet("",
 			conditions.Positive("Available"), conditions.Negative("Progressing"), conditions.Negative("Degraded")),
 		FailureCondition: "Degraded",
-		VerifyCache:      true, // a restart on a lagging cache must not apply an old spec
 	})
 	if err != nil {
 		return nil, err

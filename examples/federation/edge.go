@@ -27,8 +27,7 @@ type Gateway interface {
 // SetupEdge adds to mgr the controller that runs Workloads.
 func SetupEdge(mgr ctrl.Manager, gateway Gateway) error {
 	guard, err := status.NewGuard(mgr.GetClient(), status.Options[*v1.Workload]{
-		Conditions:  conditions.NewSet("Available", conditions.Positive("Running")),
-		VerifyCache: true, // a restart on a lagging cache must not run an old image
+		Conditions: conditions.NewSet("Available", conditions.Positive("Running")),
 	})
 	if err != nil {
 		return err

@@ -32,8 +32,7 @@ const UIDLabel = "federation.statusguard.dev/workload-uid"
 func SetupRelay(mgr ctrl.Manager, downstream cluster.Cluster) error {
 	c, link := mgr.GetClient(), linkTo(downstream.GetClient())
 	guard, err := status.NewGuard(c, status.Options[*v1.Workload]{
-		Conditions:  conditions.NewSet("Available", conditions.Positive("Running")),
-		VerifyCache: true, // a restart on a lagging cache must not send an old spec
+		Conditions: conditions.NewSet("Available", conditions.Positive("Running")),
 	})
 	if err != nil {
 		return err

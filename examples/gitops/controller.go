@@ -26,8 +26,7 @@ import (
 // Setup adds the controller to mgr. images has the image of each supported version.
 func Setup(mgr ctrl.Manager, images map[string]string) error {
 	guard, err := status.NewGuard(mgr.GetClient(), status.Options[*v1.Broker]{
-		Conditions:  conditions.NewSet("Ready", conditions.Positive("Serving")),
-		VerifyCache: true, // a restart on a lagging cache must not downgrade the broker
+		Conditions: conditions.NewSet("Ready", conditions.Positive("Serving")),
 	})
 	if err != nil {
 		return err

@@ -30,8 +30,7 @@ type WidgetReconciler struct {
 func (r *WidgetReconciler) SetupWithManager(mgr ctrl.Manager) error {
 	c := mgr.GetClient()
 	guard, err := status.NewGuard(c, status.Options[*v1.Widget]{
-		Conditions:  conditions.NewSet("Ready", conditions.Positive("Provisioned")),
-		VerifyCache: true, // after a restart, never act on an old spec
+		Conditions: conditions.NewSet("Ready", conditions.Positive("Provisioned")),
 	})
 	if err != nil {
 		return err

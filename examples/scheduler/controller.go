@@ -34,8 +34,7 @@ const (
 func Setup(mgr ctrl.Manager) error {
 	r := &reconciler{client: mgr.GetClient(), apiReader: mgr.GetAPIReader()}
 	guard, err := status.NewGuard(r.client, status.Options[*v1.Work]{
-		Conditions:  conditions.NewSet("Ready", conditions.Positive("Placed")),
-		VerifyCache: true, // a restart on a lagging cache must not place an old manifest
+		Conditions: conditions.NewSet("Ready", conditions.Positive("Placed")),
 	})
 	if err != nil {
 		return err

@@ -28,12 +28,7 @@ func scenario(objects []client.Object, steps ...crashtest.Step) crashtest.Scenar
 			crashtest.Jobs(crashtest.Workload[*batchv1.Job]{Delay: 10 * time.Second, Fails: func(j *batchv1.Job) bool { return fails(j.Spec.Template.Spec) }}),
 			crashtest.Deployments(crashtest.Workload[*appsv1.Deployment]{Delay: 10 * time.Second, Fails: func(d *appsv1.Deployment) bool { return fails(d.Spec.Template.Spec) }}),
 		},
-		Steps: append(steps, expect(conditionstest.True("Ready")), crashtest.Delete(newApp())),
-		// The guard's default trusts a restarted process's cache. With VerifyCache, neither of these happens.
-		Known: []string{
-			"diverged: Deployment spec.template.spec.containers[].image for a while (stale restarts)",
-			"diverged: the outside state [shop.default.apps.example.com] (stale restarts)",
-		},
+		Steps:   append(steps, expect(conditionstest.True("Ready")), crashtest.Delete(newApp())),
 		Reset:   func() { dns.records = map[string]string{} },
 		Outside: func() any { return dns.all() },
 		Expect: func(ctx context.Context, c client.Reader) error {

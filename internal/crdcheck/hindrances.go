@@ -6,13 +6,10 @@ import (
 	"strings"
 
 	"github.com/statusguard/statusguard/internal/decide"
-	"github.com/statusguard/statusguard/internal/valid"
 )
 
 // usualSet stands for a set that is not known: a summary and a few inputs.
 const usualSet = 1 + 3
-
-const causeIsLost = "a failure, a wait or a pause may be stored as " + decide.ReasonStatusRejected + ", without its cause."
 
 const nothingIsStored = "a new object may get no status at all, and a healthy one may stop being ready."
 
@@ -36,17 +33,14 @@ func (r *reviewer) noteHindrances() {
 	// A name of the baseline that the schema refuses is an error, so it needs no note.
 	key := item.Properties["type"]
 	if refused := refusedStrings(key, guardsTypes); len(refused) > 0 {
-		outcome := "The API server refuses a status that holds one, so " + causeIsLost + " Relax the validation of type."
-		if len(key.Enum) > 0 {
-			outcome = "The guard leaves those out, at the cost of a refused request every few minutes for each object. Without Stalled, " +
-				"Flux waits on a terminal error instead of failing, and without Paused, a pause does not show. Add them to the enum on type."
-		}
-		note(ConditionTypes, "a guard writes condition types that the schema refuses: %s. %s", strings.Join(refused, ", "), outcome)
+		note(ConditionTypes, "a guard writes condition types that the schema refuses: %s. The guard leaves those out, at the cost of a refused "+
+			"request every few minutes for each object. Without Stalled, Flux waits on a terminal error instead of failing, and without Paused, "+
+			"a pause does not show. Allow them in the schema of type.", strings.Join(refused, ", "))
 	}
 
 	if refused := refusedStrings(item.Properties["reason"], decide.DefaultReasons()); len(refused) > 0 {
-		note(ConditionReasons, "a guard writes reasons that the schema refuses: %s. The API server refuses a status with one, so "+nothingIsStored+
-			" Allow them in the schema, or replace them in Options.Derive.", strings.Join(refused, ", "))
+		note(ConditionReasons, "a guard writes reasons that the schema refuses: %s. The guard stores the nearest that it allows in "+
+			"their place, at the cost of a refused request every few minutes for each object. Allow them in the schema, or replace them in Options.Derive.", strings.Join(refused, ", "))
 	}
 
 	standard := standardCondition().Properties
@@ -61,19 +55,9 @@ func (r *reviewer) noteHindrances() {
 	set := max(usualSet, len(r.baselineTypes))
 	if limit := status.Properties[conditionsField].MaxItems; limit != nil && *limit < int64(set+len(guardsTypes)) {
 		note(ConditionsMaxItems, "status.conditions has a maxItems of %d, too few for a summary and %d inputs beside the guard's %s. "+
-			"The API server refuses a longer list, so "+causeIsLost+
+			"The API server refuses a longer list, so the guard leaves out its own, and a terminal error or a pause may not show as such."+
 			" Raise maxItems to at least %d, and by one for each further condition.",
 			*limit, set-1, strings.Join(guardsTypes, ", "), set+len(guardsTypes))
-	}
-
-	if limit := item.Properties["message"].MaxLength; limit != nil && *limit < valid.MaxMessage {
-		instead := fmt.Sprintf("a message cut to %d bytes", valid.ShortMessage)
-		if *limit < valid.ShortMessage {
-			instead = "at most a fixed message, which hides the cause"
-		}
-		note(MessageMaxLength, "a condition's message has a maxLength of %d, and a guard may write %d bytes. The API server refuses a "+
-			"status with a longer message, so the guard drops that reconcile's edits and stores the reason %s with %s. Raise maxLength to %[2]d.",
-			*limit, valid.MaxMessage, decide.ReasonStatusRejected, instead)
 	}
 }
 

@@ -32,7 +32,6 @@ const (
 	ConditionReasons    Rule = "condition-reasons"
 	ConditionKeys       Rule = "condition-keys"
 	ConditionsMaxItems  Rule = "conditions-max-items"
-	MessageMaxLength    Rule = "message-max-length"
 )
 
 // BaselineUnnamed is the rule of the note on a condition that an earlier baseline left in the default.

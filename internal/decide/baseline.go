@@ -14,8 +14,26 @@ func (in *Input) NeedsBaseline() bool {
 func (in *Input) lacksConditions() bool {
 	// A set of negative conditions has none to miss, but a new object is still in progress.
 	inProgress := in.Kstatus && in.setsObserved() && in.Stored.Observed <= 0 && in.Generation > 0
-	lacks := len(in.Stored.Conditions) == 0 && (inProgress || in.AlwaysPresent != nil) || in.missing() != nil || in.HasDefault() && !in.defaultSuffices()
+	lacks := len(in.Stored.Conditions) == 0 && (inProgress || in.AlwaysPresent != nil) || in.baselineLacks() != nil || in.HasDefault() && !in.defaultSuffices()
 	return lacks && in.Latest.GetDeletionTimestamp() == nil
+}
+
+// baselineLacks is nothing under a True summary, as after an upgrade that adds an input. An
+// Unknown would contradict that, and lowering it would make every healthy object flap.
+func (in *Input) baselineLacks() []string {
+	if isTrueIn(in.Stored.Conditions, in.Summary) {
+		return nil
+	}
+	return in.missing()
+}
+
+// catchUpOnBaseline adds the inputs that baselineLacks has put off, and the body has not set.
+func (d *Decider) catchUpOnBaseline() {
+	for _, conditionType := range d.in.missing() {
+		if fields.Find(d.next, conditionType) == nil {
+			d.put(conditionType, d.in.Set.Baseline())
+		}
+	}
 }
 
 // missing returns which of the summary and the guard's positive inputs are not stored.
@@ -48,7 +66,7 @@ func (d *Decider) baseline() fields.State {
 			d.next = append(d.next, c)
 		}
 	}
-	for _, conditionType := range in.missing() {
+	for _, conditionType := range in.baselineLacks() {
 		d.put(conditionType, in.Set.Baseline())
 	}
 	for _, conditionType := range in.AlwaysPresent {
@@ -65,6 +83,7 @@ func (d *Decider) baseline() fields.State {
 	if in.Kstatus && unfinished && !d.isTrue(ConditionStalled) && !d.isTrue(ConditionReconciling) {
 		d.put(ConditionReconciling, asTrue(in.Set.Baseline()))
 	}
+	d.dropEarlyPlaceholders()
 	d.dropUnwanted()
 	in.setTransitionTimes(d.next)
 	return fields.State{Conditions: d.next, Observed: observed}

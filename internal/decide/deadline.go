@@ -2,6 +2,7 @@ package decide
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,11 +50,14 @@ func (in *Input) restartsClock(next *metav1.Condition, list []metav1.Condition) 
 
 // isOverdue recognises a Stalled that the deadline has set.
 func (r *Rules) isOverdue(c *metav1.Condition) bool {
-	return r.Deadline > 0 && c != nil && c.Type == ConditionStalled && c.Reason == ReasonNotReadyInTime
+	return r.Deadline > 0 && c != nil && c.Type == ConditionStalled &&
+		(c.Reason == ReasonNotReadyInTime || strings.HasPrefix(c.Message, overdueMessage)) // an enum may refuse the reason
 }
 
+const overdueMessage = "the progress deadline of "
+
 func (r *Rules) overdue(health conditions.Verdict) conditions.Verdict {
-	message := fmt.Sprintf("the progress deadline of %v has passed", r.Deadline)
+	message := fmt.Sprintf("%s%v has passed", overdueMessage, r.Deadline)
 	if health.Message != "" {
 		message += ": " + health.Message
 	}

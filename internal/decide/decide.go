@@ -9,6 +9,7 @@ import (
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/freshness"
+	"github.com/statusguard/statusguard/internal/refusal"
 	"github.com/statusguard/statusguard/internal/valid"
 )
 
@@ -23,8 +24,8 @@ type Input struct {
 	// Unproven are the inputs, of a type with no stamps, that no pass is known to
 	// have set for this generation.
 	Unproven []string
-	// Refused are condition types that the schema does not allow.
-	Refused []string
+	// Limits are what the server is known to refuse.
+	Limits  refusal.Limits
 	Outcome Outcome
 	// Generation is the one that the pass began with, and Latest has the newest
 	// metadata that it has seen.
@@ -75,6 +76,9 @@ func (d *Decider) Decide(in Input) Decision {
 	}
 	observed := d.observed(effects)
 	d.acceptEdits()
+	if in.Outcome.Ending == Succeeded && isTrueIn(in.Stored.Conditions, in.Summary) && in.Latest.GetDeletionTimestamp() == nil {
+		d.catchUpOnBaseline()
+	}
 	d.resetUnstamped()
 	d.fillAlwaysPresent(effects)
 	var needsStamps, expired bool
@@ -83,7 +87,11 @@ func (d *Decider) Decide(in Input) Decision {
 	}
 	inputs := d.summarize(d.next)
 	d.record(effects, inputs, observed)
-	d.dropUnwanted()
+	d.dropEarlyPlaceholders()
+	busy := in.Kstatus && in.Limits.Types != nil && (d.isTrue(ConditionReconciling) || d.isTrue(ConditionStalled))
+	if d.dropUnwanted(); busy && in.readsAsCurrent(fields.State{Conditions: d.next, Observed: observed}) {
+		observed = in.withheld(observed)
+	}
 	in.setTransitionTimes(d.next)
 
 	rejected := func(list []metav1.Condition) bool {
@@ -104,10 +112,8 @@ func (d *Decider) dropUnwanted() {
 	for _, conditionType := range d.in.Retired {
 		d.remove(conditionType)
 	}
-	for _, conditionType := range d.in.Refused {
-		if d.in.Computes(conditionType) && conditionType != d.in.Summary {
-			d.remove(conditionType)
-		}
+	for _, conditionType := range d.in.Limits.Types {
+		d.remove(conditionType)
 	}
 }
 

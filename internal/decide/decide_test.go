@@ -75,6 +75,7 @@ func TestHowEachEndingMovesAnObject(t *testing.T) {
 		Working:     {healthy, strings.Replace(stuck, " Paused=True/Old@2", "", 1), 1},
 		Paused:      {healthy + " Paused=True/Cause@2", strings.Replace(stuck, "Paused=True/Old", "Paused=True/Cause", 1), 1},
 		Interrupted: {healthy, stuck, 1},
+		Conflicted:  {healthy, strings.Replace(stuck, " Paused=True/Old@2", "", 1), 1},
 		Tolerated:   {healthy, strings.Replace(stuck, " Paused=True/Old@2", "", 1), 1},
 		Succeeded:   {healthy, healthy, 2},
 		Waiting:     {waiting, waiting, 1},
@@ -209,7 +210,8 @@ func TestSummaryIsTrueOnlyOnEvidence(t *testing.T) {
 			t.Fatalf("Ready after a wait, a failure or a deletion: %s", brief(next))
 		case ending != Succeeded && (stored == nil || stored.Status != metav1.ConditionTrue):
 			t.Fatalf("raised by a pass that did not succeed: %s", brief(next))
-		case up == nil || up.Status != metav1.ConditionTrue || up.ObservedGeneration != 2:
+		case up == nil && (ending == Succeeded || fields.Find(in.Stored.Conditions, "Up") != nil), // or an upgrade has only now added it
+			up != nil && (up.Status != metav1.ConditionTrue || up.ObservedGeneration != 2):
 			t.Fatalf("Ready without its input: %s", brief(next))
 		case bad != nil && bad.Status != metav1.ConditionFalse && (ending == Succeeded || !in.IsFailure(bad) && !in.isPlaceholder(bad)):
 			t.Fatalf("Ready beside a bad input: %s", brief(next))
@@ -279,7 +281,7 @@ func TestSmallestWriteShowsTheFailureAndCanDoWithoutGrowing(t *testing.T) {
 		if stored != nil {
 			stored.Reason = property.StringOf("ABCDEFGHIJKLMNOPQRSTUVWXYZ", 2, 12).Draw(t, "reason")
 		}
-		choices := Smallest(in)
+		choices := in.replacements()
 		if stored == nil && choices != nil || stored != nil && stored.Status != metav1.ConditionFalse && choices == nil {
 			t.Fatalf("for %v the choices are %v", stored, choices)
 		}

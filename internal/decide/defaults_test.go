@@ -77,7 +77,7 @@ func TestSmallestWriteLeavesNoPlaceholderTime(t *testing.T) {
 	for _, text := range []string{"Ready=Unknown/Pending@0", "Ready=False/Pending@0"} {
 		in := input(text, -1, Failed)
 		asDefault(in.Stored.Conditions)
-		choices := Smallest(in)
+		choices := in.replacements()
 		if len(choices) == 0 || slices.ContainsFunc(choices, func(c metav1.Condition) bool { return !c.LastTransitionTime.Time.Equal(now) }) {
 			t.Errorf("over %s the choices are %v", text, choices)
 		}

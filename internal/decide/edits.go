@@ -7,6 +7,7 @@ import (
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/mask"
 	"github.com/statusguard/statusguard/internal/valid"
 )
 
@@ -87,12 +88,25 @@ func (d *Decider) accept(edit, stored *metav1.Condition, role Role) {
 	}
 }
 
-// repair makes c valid, for a type that may do without a reason.
-func (r *Rules) repair(c *metav1.Condition) {
-	blank := c.Reason == "" && r.OptionalReason
+// repair makes c fit for the public and valid, for a type that may do without a reason.
+func (in *Input) repair(c *metav1.Condition) {
+	if in.Outcome.Failure() && c.Status != in.healthy(c.Type) {
+		c.Message = mask.Error(c.Message) // it most likely quotes the pass's error
+	} else {
+		c.Message = mask.Message(c.Message)
+	}
+	blank := c.Reason == "" && in.OptionalReason
 	if valid.Condition(c); blank {
 		c.Reason = ""
 	}
+}
+
+// healthy is True for a condition that does not count towards the summary.
+func (r *Rules) healthy(conditionType string) metav1.ConditionStatus {
+	if member := r.Member(conditionType); member != nil && member.Healthy != "" {
+		return member.Healthy
+	}
+	return metav1.ConditionTrue
 }
 
 // UnhealthyEdit returns an edit that reports trouble in a condition which only the

@@ -7,13 +7,15 @@ type Ending int
 const (
 	// Starting is the write before the body, which adds the baseline.
 	Starting Ending = iota
-	// Flushed is a write in the middle of a pass.
+	// Flushed is a write in the middle of a pass that may yet be paused.
 	Flushed
-	// Working is a flush just before an operation acts.
+	// Working is a flush by the body, or just before an operation acts.
 	Working
 	Paused
-	// Interrupted is a pass that was cut short by a conflict or a shutdown.
+	// Interrupted is a pass that was cut short by a shutdown, or by a conflict in a pause.
 	Interrupted
+	// Conflicted is a pass that was at work until it met a conflict.
+	Conflicted
 	// Tolerated is a failure that is not shown yet.
 	Tolerated
 	Succeeded
@@ -55,6 +57,8 @@ const (
 	unset
 	// setUnlessHealthy takes the place of unset, for Stalled, once the deadline has passed.
 	setUnlessHealthy
+	// unsetIfOver is unset if the body has moved on, and otherwise leave.
+	unsetIfOver
 )
 
 type effects struct {
@@ -70,9 +74,10 @@ type effects struct {
 var effectsOf = [...]effects{
 	Starting:    {lowerOnly, leave, leave, leave, false},
 	Flushed:     {lowerOnly, leave, leave, leave, false},
-	Working:     {lowerOnly, leave, unset, leave, false},
+	Working:     {lowerOnly, unsetIfOver, unset, leave, false},
 	Paused:      {lowerOnly, leave, set, leave, false},
 	Interrupted: {lowerOnly, leave, leave, leave, false},
+	Conflicted:  {lowerOnly, unsetIfOver, unset, leave, false},
 	Tolerated:   {lowerOnly, leave, unset, leave, false},
 	Succeeded:   {fromInputs, unset, unset, unset, true},
 	Waiting:     {fromCause, unset, unset, unset, false},

@@ -23,7 +23,7 @@ func (r *Rules) isPlaceholder(c *metav1.Condition) bool {
 // placeholder names the object, so that a body which mirrors a child's is seen
 // to have made an edit.
 func (in *Input) placeholder() conditions.Verdict {
-	return conditions.Verdict{Status: metav1.ConditionUnknown, Reason: ReasonNotReported, Message: "no pass has reported on this for " + fields.Describe(in.Latest)}
+	return conditions.Verdict{Status: metav1.ConditionUnknown, Reason: ReasonNotReported, Message: "no reconcile has reported on this for " + fields.Describe(in.Latest)}
 }
 
 // isGuards reports whether a member has a value that the guard gives and clears.
@@ -46,6 +46,16 @@ func (d *Decider) fillAlwaysPresent(effects effects) {
 		case d.in.standsForAbsence(c):
 			c.ObservedGeneration = d.in.Generation // as absence holds for any generation
 		}
+	}
+}
+
+// dropEarlyPlaceholders keeps a healthy object that an earlier release left from gaining an
+// Unknown input beside a True summary.
+func (d *Decider) dropEarlyPlaceholders() {
+	if d.in.AlwaysPresent != nil && d.isTrue(d.in.Summary) {
+		d.next = slices.DeleteFunc(d.next, func(c metav1.Condition) bool {
+			return d.in.isPlaceholder(&c) && d.in.Member(c.Type).Healthy != "" && fields.Find(d.in.Stored.Conditions, c.Type) == nil
+		})
 	}
 }
 

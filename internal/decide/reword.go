@@ -15,7 +15,7 @@ import (
 func (in *Input) Reword(decided, edited []metav1.Condition, fixed []string) ([]metav1.Condition, error) {
 	for i, c := range edited {
 		if fields.FindNear(decided, i, c.Type) == nil {
-			return nil, fmt.Errorf("added the condition %s: mark it in the body, or list it in Options.AlwaysPresent", c.Type)
+			return nil, fmt.Errorf("added the condition %s: mark it in the reconcile function, or list it in Options.AlwaysPresent", c.Type)
 		}
 	}
 	next := slices.Clone(decided)

@@ -202,5 +202,10 @@ func (o *Owner) Computes(conditionType string) bool {
 	return false
 }
 
+// IsExtra reports whether the guard adds a condition of its own accord.
+func (o *Owner) IsExtra(conditionType string) bool {
+	return o.Computes(conditionType) && conditionType != o.Summary
+}
+
 // OwnsObserved reports whether no other controller writes the top-level observedGeneration.
 func (o *Owner) OwnsObserved() bool { return o.Primary }

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -11,15 +12,47 @@ import (
 )
 
 const (
-	fixedMessage = "the pass failed and its status could not be stored; see the operator's log"
+	fixedMessage = "the reconcile failed and its status could not be stored; see the operator's log"
 	shortReason  = "Failed"
 )
 
-// Smallest returns the ways to show a failure by changing one stored condition,
-// best first. The second is no longer than the entry that it replaces, and the
-// third keeps its reason, for a schema that lists the reasons. There are none
-// if no entry can show the failure, or one shows it already.
-func Smallest(in Input) []metav1.Condition {
+// Smallest returns the ways to show a failure by changing one stored condition, best
+// first. Where kstatus would not see that change, Reconciling is added or, failing that,
+// the top-level generation is withheld.
+func Smallest(in Input) (choices []fields.State) {
+	var plain, withheld []fields.State
+	for i, c := range in.replacements() {
+		after := fields.State{Conditions: append([]metav1.Condition{c}, in.Stored.Conditions...), Observed: in.Stored.Observed}
+		plain = append(plain, fields.State{Conditions: in.fitEach(c), Observed: after.Observed})
+		if !in.Kstatus || !in.readsAsCurrent(after) {
+			continue
+		}
+		if i == 0 && !slices.Contains(in.Limits.Types, ConditionReconciling) {
+			reconciling := c
+			reconciling.Type, reconciling.Status = ConditionReconciling, metav1.ConditionTrue
+			choices = append(choices, fields.State{Conditions: in.fitEach(c, reconciling), Observed: after.Observed})
+		}
+		if observed := in.withheld(after.Observed); observed != after.Observed {
+			withheld = append(withheld, fields.State{Conditions: in.fitEach(c), Observed: observed})
+		}
+	}
+	return slices.Concat(choices, withheld, plain)
+}
+
+// fitEach is Fit, but leaves nothing out.
+func (in *Input) fitEach(list ...metav1.Condition) []metav1.Condition {
+	for i := range list {
+		if list[i].Message = in.Limits.Cut(list[i].Message); !in.Limits.Allows(list[i].Reason) {
+			in.fitReason(&list[i])
+		}
+	}
+	return list
+}
+
+// replacements returns the forms of the changed condition. The second is no longer than
+// the entry that it replaces, and the third keeps its reason. There are none if no entry
+// can show the failure, or one shows it already.
+func (in *Input) replacements() []metav1.Condition {
 	conditionType, bad, reason := in.FailureShownBy(), metav1.ConditionFalse, valid.Reason(in.Outcome.Reason)
 	if conditionType == in.Failure {
 		bad, reason = metav1.ConditionTrue, in.FailureReason(reason)

@@ -32,6 +32,14 @@ func (d *Decider) summarize(list []metav1.Condition) conditions.Verdict {
 			list = slices.DeleteFunc(slices.Clone(list), guards)
 		}
 	}
+	if effectsOf[in.Outcome.Ending].summary == lowerOnly && isTrueIn(in.Stored.Conditions, in.Summary) {
+		// An input that an upgrade has added is no news until a pass ends without it.
+		for _, conditionType := range in.missing() {
+			if fields.Find(list, conditionType) == nil {
+				list = append(slices.Clip(list), metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, ObservedGeneration: in.Generation})
+			}
+		}
+	}
 	d.view = view{in.Latest, in.Generation, list}
 	verdict := in.Set.Summarize(&d.view)
 	if in.Summarize == nil {
@@ -50,12 +58,20 @@ func (d *Decider) summarize(list []metav1.Condition) conditions.Verdict {
 func (d *Decider) record(effects effects, inputs conditions.Verdict, observed int64) {
 	in := &d.in
 	cause := conditions.Verdict{Status: metav1.ConditionFalse, Reason: in.Outcome.Reason, Message: in.Outcome.Message}
+	if effects.failure == unsetIfOver {
+		if effects.failure = leave; d.movedOn() {
+			effects.failure = unset
+			d.dropCause(inputs)
+		}
+	}
 	health, isNew := d.moveSummary(effects, inputs, cause)
 
-	switch stored := fields.Find(in.Stored.Conditions, in.Failure); {
+	switch stored, next := fields.Find(in.Stored.Conditions, in.Failure), fields.Find(d.next, in.Failure); {
+	case d.isTrue(in.Failure) && !in.IsFailure(next) && freshness.Of(next, 0).Holds(in.Generation):
+		// The body has a cause of its own.
 	case effects.failure == set:
 		d.put(in.Failure, conditions.Verdict{Status: metav1.ConditionTrue, Reason: in.FailureReason(valid.Reason(cause.Reason)), Message: cause.Message})
-	case effects.failure == unset && in.IsFailure(fields.Find(d.next, in.Failure)):
+	case effects.failure == unset && in.IsFailure(next):
 		d.clear(in.Failure)
 	case effects.failure == leave && in.IsFailure(stored) && !d.fromBackup(stored.ObservedGeneration):
 		d.keep(*stored) // over the body's own value, until a pass gets through
@@ -100,7 +116,7 @@ func (d *Decider) moveSummary(effects effects, inputs, cause conditions.Verdict)
 	case effects.summary == lowerOnly:
 		return d.lowerSummary(inputs)
 	case effects.summary == fromInputs:
-		health = inputs
+		health = d.nameMisspelt(inputs)
 	case effects.failure != set || !in.KeepSummary:
 		health = cause
 	case d.inputsEdited():
@@ -233,5 +249,5 @@ func asTrue(v conditions.Verdict) conditions.Verdict {
 }
 
 func progressing() conditions.Verdict {
-	return conditions.Verdict{Status: metav1.ConditionUnknown, Reason: ReasonProgressing, Message: "no pass has finished for this generation yet"}
+	return conditions.Verdict{Status: metav1.ConditionUnknown, Reason: ReasonProgressing, Message: "no reconcile has finished for this generation yet"}
 }

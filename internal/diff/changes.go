@@ -60,9 +60,14 @@ type difference struct {
 // sent again, in case the CRD has caught up.
 const OfferInterval = 3 * time.Minute
 
-// Current returns the differences that have not expired.
-func (d Differences) Current(now time.Time) Differences {
-	return slices.DeleteFunc(slices.Clone(d), func(known difference) bool { return !now.Before(known.expires) })
+// Current returns the differences that have not expired, or nil.
+func (d Differences) Current(now time.Time) (current Differences) {
+	for _, known := range d {
+		if now.Before(known.expires) {
+			current = append(current, known)
+		}
+	}
+	return current
 }
 
 // Without returns the differences that are not under a top-level key.

@@ -155,8 +155,8 @@ func editList(path string, base, next []any, anchors []kept) (ops []Operation) {
 }
 
 // TestedPatch returns the operations for a patch with no lock. An item of a
-// list that changes in place is first tested to be as in base. Any other value
-// is replaced whole.
+// list that changes in place is first tested to be as in base, and further items
+// are appended. Any other value is replaced whole.
 func TestedPatch(path string, base, next any) (ops []Operation) {
 	list, _ := base.([]any)
 	items, _ := next.([]any)
@@ -170,10 +170,14 @@ func TestedPatch(path string, base, next any) (ops []Operation) {
 			ops = append(ops, TestedPatch(Join(path, key), At(base, key), At(next, key))...)
 		}
 		return ops
-	case len(list) == 0 || len(list) != len(items) || !isObject(list[0]):
+	case len(list) == 0 || len(list) > len(items) || !isObject(list[0]):
 		return []Operation{Add(path, next)}
 	}
 	for i, after := range items {
+		if i >= len(list) {
+			ops = append(ops, Add(Join(path, "-"), after))
+			continue
+		}
 		before, item := list[i], Join(path, strconv.Itoa(i))
 		if Equal(before, after) {
 			continue

@@ -114,7 +114,7 @@ func (l *Layout) locateConditions(status reflect.Type) {
 func (l *Layout) Writable() error {
 	switch {
 	case l.typ.Kind() != reflect.Pointer:
-		return fmt.Errorf("%s is not a pointer, so edits to it would be lost: pass its address", l.typ)
+		return fmt.Errorf("%s is not a pointer, so edits to it would be lost: give its address", l.typ)
 	case l.holdsConditions():
 		return nil
 	case l.unfit != nil:

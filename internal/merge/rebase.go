@@ -86,7 +86,7 @@ type Result struct {
 // Rebase merges. It changes none of its inputs.
 func Rebase(in Input) Result {
 	if in.stampedLater() || in.ownedChangedByOthers() {
-		return Result{Verdict: Superseded, Why: "another pass has stored a newer status, so this one's was dropped; if that repeats, turn on leader election, or give each controller its own conditions and make one guard Secondary"}
+		return Result{Verdict: Superseded, Why: "another reconcile has stored a newer status, so this one's was dropped; if that repeats, turn on leader election, or give each controller its own conditions and make one guard Secondary"}
 	}
 	if in.Copy == Current {
 		return Result{Verdict: Merged, Status: in.Ours}
@@ -94,9 +94,9 @@ func Rebase(in Input) Result {
 	merged, contested := in.merge()
 	switch {
 	case in.Copy != Untouched && in.mayUndoOthers(merged):
-		return Result{Retry, in.Theirs, "the body wrote or read the object itself and it has changed since, so the pass's status edits were dropped; if that repeats, use status.PatchObject"}
+		return Result{Retry, in.Theirs, "the reconcile function wrote or read the object itself and it has changed since, so its status edits were dropped; if that repeats, use status.PatchObject"}
 	case contested != nil:
-		return Result{Retry, merged, "another writer has also changed " + strings.Join(contested, " and ") + ", so the pass's edit of that list was dropped"}
+		return Result{Retry, merged, "another writer has also changed " + strings.Join(contested, " and ") + ", so this reconcile's edit of that list was dropped"}
 	case in.Copy == Older:
 		return Result{Verdict: Recheck, Status: in.Theirs}
 	case in.Copy == Outdated:

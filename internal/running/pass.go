@@ -26,6 +26,8 @@ type Pass interface {
 	Owns(conditionType string) bool
 	// Computes reports whether the guard sets a condition, whatever the body does.
 	Computes(conditionType string) bool
+	// IsInput reports whether a condition counts towards the summary.
+	IsInput(conditionType string) bool
 	// Retires reports whether the guard removes a condition from every write.
 	Retires(conditionType string) bool
 	// PatchObject stores the spec and metadata of edited, a copy of the object.

@@ -21,6 +21,7 @@ func (s *Session) CatchUp(ctx context.Context) error {
 		return s.Restart(ctx)
 	}
 	if atLeast(s.seen, floor) {
+		s.actOn()
 		return nil
 	}
 	// wait's backoff would ask the cache at once, which has just given the old copy.
@@ -37,10 +38,19 @@ func (s *Session) CatchUp(ctx context.Context) error {
 		if atLeast(cached.GetResourceVersion(), floor) {
 			fields.Replace(s.obj, cached.DeepCopyObject().(client.Object)) // the cache may not have copied it
 			s.begin()
+			s.actOn()
 			return s.checkFilter(s.obj)
 		}
 	}
 	return s.Restart(ctx)
+}
+
+// actOn keeps later passes from going back behind the cached copy in memory, even if
+// this one writes nothing.
+func (s *Session) actOn() {
+	if s.HasSeenServer() && s.known.version != s.seen {
+		s.remember(func(r *record) { r.version = s.seen })
+	}
 }
 
 // Restart replaces the object in memory with the server's, and begins the pass

@@ -18,8 +18,8 @@ const (
 	// wording changes only messages, and fields that the server drops.
 	wording
 	substance
-	// lostBefore sets one of the author's conditions to a status that the server
-	// did not keep the last time.
+	// lostBefore sets one of the author's conditions, which the server dropped the last
+	// time, or did not keep with this status.
 	lostBefore
 )
 
@@ -36,7 +36,7 @@ func (s *Session) changeKind(author Author, next metav1.Object, limited bool) ch
 			conditionType, key = path[1], path[2]
 		}
 		switch futile := known.Futile(c); {
-		case futile && key == "status" && author.Owns(conditionType):
+		case (futile || known.Drops(c.Path...)) && key == "status" && author.Owns(conditionType):
 			return lostBefore
 		case futile:
 		case key == "message", known.Drops(c.Path...):
@@ -55,7 +55,7 @@ const (
 
 // KnowsDifferences is false for most objects, and then the server is not known to
 // drop or refuse anything.
-func (s *Session) KnowsDifferences() bool { return s.known.differences != nil }
+func (s *Session) KnowsDifferences() bool { return s.known.differences != nil || s.known.limits != nil }
 
 // DropsObserved reports whether the server is known to drop the top-level
 // observedGeneration.

@@ -3,11 +3,15 @@ package writer
 import (
 	"context"
 	"errors"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/internal/diff"
@@ -39,27 +43,29 @@ func (a API) Fetch(ctx context.Context, target client.Object) (client.Object, er
 // LacksKind reports whether err means that the cluster has target's kind in no
 // version, and so has no such object either.
 func (a API) LacksKind(target client.Object, err error) bool {
-	if !meta.IsNoMatchError(err) {
+	if !meta.IsNoMatchError(err) && !errors.As(err, new(otherNotFoundError)) {
 		return false
 	}
-	_, err = a.Client.RESTMapper().RESTMappings(target.GetObjectKind().GroupVersionKind().GroupKind())
-	return meta.IsNoMatchError(err)
+	// A mapper keeps a kind that was uninstalled, and takes an aggregated API that is down for one
+	// that is not there. But a name that it does not know makes it ask the server again: about
+	// the version, which fails in an outage, about the group, and about all groups.
+	mapper, kind := a.Client.RESTMapper(), target.GetObjectKind().GroupVersionKind()
+	lacks := func(kind schema.GroupKind, versions ...string) bool {
+		_, err := mapper.RESTMappings(kind, versions...)
+		return meta.IsNoMatchError(err)
+	}
+	unknown := schema.GroupKind{Group: kind.Group, Kind: "NoSuchKind"}
+	asked := lacks(unknown, kind.Version) && lacks(unknown) && lacks(schema.GroupKind{Group: "no-such-group.invalid", Kind: unknown.Kind})
+	return asked && lacks(kind.GroupKind(), kind.Version) && lacks(kind.GroupKind()) // a fixed mapper still has the version
 }
 
-// Create stores a new object and returns it as stored.
-func (a API) Create(ctx context.Context, obj client.Object) (client.Object, error) {
-	target := Stub(obj)
-	if err := a.Client.Create(ctx, obj); apierrors.IsAlreadyExists(err) {
-		return nil, Conflict(target, "it was created during the pass")
-	} else if err != nil {
-		return nil, NotAbsence(err)
+// Create stores a new object, and leaves it as stored.
+func (a API) Create(ctx context.Context, obj client.Object) error {
+	err := a.Client.Create(ctx, obj)
+	if apierrors.IsAlreadyExists(err) {
+		return Conflict(obj, "it was created during the reconcile")
 	}
-	// The client decodes the reply over obj, which so keeps whatever the server dropped.
-	stored, err := a.Fetch(ctx, target)
-	if apierrors.IsNotFound(err) {
-		return nil, Conflict(target, "it was deleted during the pass")
-	}
-	return stored, err
+	return NotAbsence(err)
 }
 
 // Patch sends a locked patch for stored, and returns the reply.
@@ -67,15 +73,14 @@ func (a API) Patch(ctx context.Context, stored client.Object, patch client.Patch
 	reply := Stub(stored)
 	err := a.confirmAbsence(ctx, stored, a.Client.Patch(ctx, reply, patch))
 	if apierrors.IsNotFound(err) {
-		err = Conflict(stored, "it was deleted during the pass")
+		err = Conflict(stored, "it was deleted during the reconcile")
 	}
 	return reply, err
 }
 
-// Delete deletes exactly this version of stored.
-func (a API) Delete(ctx context.Context, stored client.Object) error {
-	version := stored.GetResourceVersion()
-	err := a.Client.Delete(ctx, stored, client.Preconditions{ResourceVersion: &version}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+// Delete deletes stored if the preconditions hold.
+func (a API) Delete(ctx context.Context, stored client.Object, preconditions client.Preconditions) error {
+	err := a.Client.Delete(ctx, stored, preconditions, client.PropagationPolicy(metav1.DeletePropagationBackground))
 	return a.confirmAbsence(ctx, stored, err)
 }
 
@@ -89,7 +94,7 @@ func (a API) confirmAbsence(ctx context.Context, obj client.Object, err error) e
 	case apierrors.IsNotFound(readErr):
 		return readErr
 	case readErr == nil && stored.GetUID() != obj.GetUID():
-		return Conflict(obj, "it was replaced during the pass")
+		return Conflict(obj, "it was replaced during the reconcile")
 	}
 	return errors.Join(NotAbsence(err), readErr)
 }
@@ -102,17 +107,30 @@ func CheckContent(wanted, stored client.Object) error {
 	if err := errors.Join(errWanted, errStored); err != nil {
 		return err
 	}
-	// A built-in kind leaves out most zero values, and only a Go type says which.
-	_, untyped := wanted.(runtime.Unstructured)
 	for _, key := range contentKeys(next) {
 		for _, loss := range diff.Lost(key, diff.Absent{}, next[key], diff.At(got, key)) {
-			if loss.How != diff.DroppedZero || !untyped {
+			if loss.How != diff.DroppedZero || !mayOmitZeros(wanted) {
 				return NotKept(loss.Path)
 			}
 		}
 	}
 	return nil
 }
+
+// mayOmitZeros is true of an unstructured object of a built-in kind. The server leaves out most
+// of its zero values, and only a Go type says which. A custom kind keeps all that it knows.
+func mayOmitZeros(obj client.Object) bool {
+	_, untyped := obj.(runtime.Unstructured)
+	group := obj.GetObjectKind().GroupVersionKind().Group
+	return untyped && (builtInKinds().IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io")
+}
+
+// builtInKinds is not client-go's own scheme, to which programs add their kinds.
+var builtInKinds = sync.OnceValue(func() *runtime.Scheme {
+	kinds := runtime.NewScheme()
+	utilruntime.Must(clientscheme.AddToScheme(kinds))
+	return kinds
+})
 
 func rawContent(obj client.Object) diff.Object {
 	return obj.(runtime.Unstructured).UnstructuredContent()

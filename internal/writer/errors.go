@@ -74,14 +74,14 @@ func IsNotKept(err error) bool { return errors.Is(err, errNotKept) }
 // Rejected reports whether the schema, an admission check or a size limit
 // refused the content of a write.
 func Rejected(err error) bool {
-	status := statusOf(err)
-	if status.Code == 0 {
-		return false
-	}
-	// etcd's size limits come back as a 500, known only by their text.
-	tooLarge := strings.Contains(status.Message, "request is too large") || strings.Contains(status.Message, "message larger than max")
-	return tooLarge || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		apierrors.IsForbidden(err) && !unauthorized(err)
+	return statusOf(err).Code != 0 &&
+		(tooLarge(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) && !unauthorized(err))
+}
+
+// etcd's size limits come back as a 500, known only by their text.
+func tooLarge(err error) bool {
+	message := statusOf(err).Message
+	return strings.Contains(message, "request is too large") || strings.Contains(message, "message larger than max") || apierrors.IsRequestEntityTooLargeError(err)
 }
 
 // Unwritable reports whether no status at all can be stored.

@@ -12,24 +12,26 @@ import (
 	"github.com/statusguard/statusguard/internal/diff"
 )
 
-// A record lasts between one and two of these after its last update.
-const memoryPeriod = 5 * time.Minute
+// A record lasts between one and two of these after its last use. A manager's resync
+// comes every ten hours, and a daily one may come a little late.
+const memoryPeriod = 25 * time.Hour
 
-// record is all that is remembered of one object. It is only ever a hint:
-// losing it costs a request or a pass, since every write is locked.
+// record is all that is remembered of one object. It is only ever a hint: with no
+// record, the next pass checks its copy against the server.
 type record struct {
 	version string // the newest resourceVersion known from the server
 	// rewords limits writes that change only wording. It is nil until the first.
 	rewords     *rate.Limiter
 	differences diff.Differences
+	limits      *limits // nil unless the server has refused a condition
+	echoes      *Echoes
 	history     History
 	// outcome is a hash of the last one that was stored, if the guard needs it.
 	outcome uint16
 	// summary is a hash of the summary that the guard last wrote, and restored counts
 	// the writes in a row that put it back after someone else had changed it.
 	summary, restored uint8
-	// unsure is set when a write got no answer, or the object seemed to be gone.
-	// Any copy from the server settles it.
+	// unsure is set when a write got no answer. Any copy from the server settles it.
 	unsure bool
 	// startLive makes the next pass start on a live read.
 	startLive bool
@@ -42,6 +44,18 @@ type History struct {
 	Unfinished uint8
 	// Unsettled is set if the last pass failed or waited.
 	Unsettled bool
+	// PausedLate is set if it flushed and then paused, so a flush does not show that a pause is over.
+	PausedLate bool
+}
+
+// Echoes is a series of passes that each began on the write of the one before. It is
+// never edited.
+type Echoes struct {
+	// Version is the resourceVersion that the last one left.
+	Version string
+	Count   int
+	// Until is when the next may run.
+	Until time.Time
 }
 
 // Memory keeps records in two maps and drops the older each period. Unlike
@@ -74,11 +88,35 @@ func (m *Memory) get(obj client.Object) record {
 	return m.lookup(Key(obj))
 }
 
+// lookup renews the record that it finds.
 func (m *Memory) lookup(key types.UID) record {
-	if r, ok := m.recent[key]; ok {
-		return r
+	r, ok := m.older[key]
+	if !ok {
+		return m.recent[key]
 	}
-	return m.older[key]
+	delete(m.older, key)
+	m.put(key, r)
+	return r
+}
+
+func (m *Memory) put(key types.UID, r record) {
+	if m.recent == nil {
+		if m.older == nil {
+			time.AfterFunc(memoryPeriod, m.rotate)
+		}
+		m.recent = map[types.UID]record{}
+	}
+	m.recent[key] = r
+}
+
+func (m *Memory) forget(obj client.Object) {
+	if m == nil {
+		return
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	delete(m.recent, Key(obj))
+	delete(m.older, Key(obj))
 }
 
 func (m *Memory) update(obj client.Object, edit func(*record)) {
@@ -87,16 +125,10 @@ func (m *Memory) update(obj client.Object, edit func(*record)) {
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.recent == nil {
-		if m.older == nil {
-			time.AfterFunc(memoryPeriod, m.rotate)
-		}
-		m.recent = map[types.UID]record{}
-	}
 	key := Key(obj)
 	r := m.lookup(key)
 	edit(&r)
-	m.recent[key] = r
+	m.put(key, r)
 }
 
 func (m *Memory) rotate() {

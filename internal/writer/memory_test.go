@@ -9,22 +9,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func TestRecordsLastFiveToTenMinutesAndThenFreeTheirSpace(t *testing.T) {
+func TestRecordsLastWhileTheyAreUsedDailyAndThenFreeTheirSpace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var m Memory
 		obj := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a", UID: "1"}}
 		for range 2 { // the timer must start again after it has stopped
-			m.update(&corev1.Service{}, func(*record) {})
-			time.Sleep(4 * time.Minute)
 			m.update(obj, func(r *record) { r.version = "7" })
-			time.Sleep(5 * time.Minute)
-			if m.get(obj).version != "7" || m.get(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a", UID: "2"}}).version != "" {
-				t.Error("the record is gone early, or is not keyed by UID")
+			for day := range 30 {
+				time.Sleep(24*time.Hour + time.Minute)
+				if m.get(obj).version != "7" || m.get(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a", UID: "2"}}).version != "" {
+					t.Fatalf("on day %d the record is gone, or is not keyed by UID", day)
+				}
 			}
-			time.Sleep(5 * time.Minute)
+			time.Sleep(2*memoryPeriod + time.Second)
 			m.mutex.Lock()
 			if m.recent != nil || m.older != nil {
-				t.Error("maps are left after ten minutes")
+				t.Error("maps are left after two periods")
 			}
 			m.mutex.Unlock()
 		}

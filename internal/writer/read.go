@@ -121,7 +121,7 @@ func Stub(obj client.Object) client.Object {
 // Check returns why obj cannot be written under a lock, or nil.
 func Check(obj client.Object) error {
 	if fields.IsNil(obj) {
-		return errors.New("the object is nil: pass the one that you read from the client")
+		return errors.New("the object is nil: give the one that you read from the client")
 	}
 	if obj.GetResourceVersion() == "" {
 		return fmt.Errorf("%s has no resourceVersion: read it from the client first", fields.Describe(obj))

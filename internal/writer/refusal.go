@@ -3,7 +3,6 @@ package writer
 import (
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/statusguard/statusguard/internal/diff"
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/refusal"
 	"github.com/statusguard/statusguard/internal/valid"
 )
 
@@ -34,11 +34,8 @@ func (r *statusRequest) relaxValidation(err error) bool {
 	return true
 }
 
-var (
-	conditionField = regexp.MustCompile(`^(?:\w+\.)*conditions\[(\d+)\]\.?(\w*)`)
-	// A CEL rule requires a key by reading it.
-	missingKey = regexp.MustCompile(`no such key: (\w+)`)
-)
+// A CEL rule requires a key by reading it.
+var missingKey = regexp.MustCompile(`no such key: (\w+)`)
 
 // followCauses mends what a schema has refused, where that is not the pass's
 // doing. It reports whether there is anything new to try.
@@ -49,9 +46,8 @@ func (r *statusRequest) followCauses(err error) (changed bool) {
 	}
 	learned, repairs := diff.Zeros{}, map[int][]string{}
 	for _, cause := range status.Details.Causes {
-		if match := conditionField.FindStringSubmatch(cause.Field); match != nil {
-			index, _ := strconv.Atoi(match[1])
-			repairs[index] = append(repairs[index], match[2])
+		if index, key, ok := refusal.ConditionAt(cause.Field); ok {
+			repairs[index] = append(repairs[index], key)
 		} else if path, send, ok := r.zeroBehind(cause); ok {
 			learned[path], changed = send, true
 		}

@@ -72,23 +72,41 @@ func (s *Session) checkConditions(author Author, sent metav1.Object, reply clien
 	if len(wanted) > 0 && len(stored) == 0 {
 		return fmt.Errorf("%w, as the API server dropped status.conditions: generate the CRD again and apply it", errUnfitCRD)
 	}
+	var lost conditionsNotKeptError
 	for _, c := range wanted {
 		switch got := fields.Find(stored, c.Type); {
 		case !author.Owns(c.Type):
 		case got == nil:
-			return NotKept("the condition " + c.Type)
+			lost.add(c.Type, "the condition "+c.Type)
 		case got.Status == metav1.ConditionFalse && c.Status == metav1.ConditionUnknown && author.Computes(c.Type):
 			// A summary that went from undecided to bad claims no health.
 		case got.Status != c.Status:
-			return NotKept(fmt.Sprintf("the condition %s as %s, but made it %s", c.Type, c.Status, got.Status))
+			lost.add(c.Type, fmt.Sprintf("the condition %s as %s, but made it %s", c.Type, c.Status, got.Status))
 		}
 	}
 	for _, c := range s.Stored().Conditions {
 		if got := fields.Find(stored, c.Type); author.Owns(c.Type) && fields.Find(wanted, c.Type) == nil && got != nil && got.Status == metav1.ConditionTrue {
-			return NotKept("the removal of the condition " + c.Type)
+			lost.add(c.Type, "the removal of the condition "+c.Type)
 		}
 	}
-	return nil
+	if lost.types == nil {
+		return nil
+	}
+	return lost
+}
+
+// conditionsNotKeptError has the text for the first of its types.
+type conditionsNotKeptError struct {
+	error
+	types []string
+}
+
+func (e conditionsNotKeptError) Unwrap() error { return e.error }
+
+func (e *conditionsNotKeptError) add(conditionType, what string) {
+	if e.types = append(e.types, conditionType); e.error == nil {
+		e.error = NotKept(what)
+	}
 }
 
 // dropped returns the paths of the fields that were sent and are not in the reply.

@@ -63,6 +63,11 @@ type Session struct {
 	// unanswered is a status that was sent and got no answer, or nil.
 	unanswered metav1.Object
 
+	// refused has the conditions of the last write that was refused.
+	refused []metav1.Condition
+	// guessing is set while known has limits that no server has stated.
+	guessing bool
+
 	filter   func(client.Object) bool
 	standing Standing
 	why      string // explains Retry and Superseded
@@ -72,8 +77,8 @@ type Session struct {
 // The memory may be nil.
 func (s *Session) Open(api API, memory *Memory, obj client.Object) {
 	s.api, s.memory, s.layout, s.obj, s.known = api, memory, fields.Of(obj), obj, memory.get(obj)
-	if s.known.differences != nil {
-		s.known.differences = s.known.differences.Current(time.Now())
+	if s.known.differences != nil || s.known.limits != nil {
+		s.remember(func(r *record) { r.differences, r.limits = r.differences.Current(time.Now()), r.limits.current() })
 	}
 	s.begin()
 }
@@ -149,11 +154,23 @@ func (s *Session) History() History { return s.known.history }
 
 // SetHistory records how this pass ended.
 func (s *Session) SetHistory(history History) {
-	// A record that is not updated expires, and a series of unfinished passes must not.
-	if history != s.known.history || history.Unfinished > 0 {
+	if history != s.known.history && s.standing != Deleted {
 		s.memory.update(s.obj, func(r *record) { r.history = history })
 	}
 }
+
+// Echoes returns what [Session.SetEchoes] was last given.
+func (s *Session) Echoes() *Echoes { return s.known.echoes }
+
+// SetEchoes remembers a series of echoes, or that there is none.
+func (s *Session) SetEchoes(echoes *Echoes) {
+	if echoes != s.known.echoes && s.standing != Deleted {
+		s.remember(func(r *record) { r.echoes = echoes })
+	}
+}
+
+// Client returns the one that the session writes through.
+func (s *Session) Client() client.Client { return s.api.Client }
 
 // CountRestores is given hashes of the summary before and after a write that changed it. It
 // returns how many writes in a row have put back the guard's own after someone else's change.
@@ -224,8 +241,8 @@ func (s *Session) sawReply(reply client.Object, lock string) {
 }
 
 func (s *Session) sawGone() {
-	s.standing = Deleted
-	s.markUnsure()
+	s.standing, s.known = Deleted, record{}
+	s.memory.forget(s.obj) // so a pass on a cached copy asks the server again
 }
 
 // markUnsure makes the next pass read the object live, unless this one sees it again.

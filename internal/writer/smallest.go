@@ -3,6 +3,7 @@ package writer
 import (
 	"context"
 	"errors"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,7 +14,8 @@ import (
 
 // Replacement is one way to change a single stored condition.
 type Replacement struct {
-	metav1.Condition
+	// State has that condition, any that is to be added beside it, and the top-level generation.
+	fields.State
 	// Derive, if set, brings the rest of a status in line with the condition.
 	Derive func(status metav1.Object) metav1.Object
 }
@@ -31,17 +33,27 @@ func (s *Session) ReplaceCondition(ctx context.Context, author Author, choices [
 	if len(choices) == 0 || s.standing >= Superseded {
 		return nil
 	}
-	conditionType := choices[0].Type
+	conditionType, observed := choices[0].Conditions[0].Type, s.Stored().Observed
 	old := *fields.Find(s.Stored().Conditions, conditionType)
 	for attempts := Attempts + len(choices); len(choices) > 0 && attempts > 0; attempts-- {
 		next := s.layout.Snapshot(s.base)
-		s.editConditions(next, []string{conditionType}, func(c *metav1.Condition) { *c = choices[0].Condition })
+		list := slices.Clone(s.Stored().Conditions)
+		for _, c := range choices[0].Conditions {
+			if stored := fields.Find(list, c.Type); stored != nil {
+				*stored = c
+			} else {
+				list = append(list, c)
+			}
+		}
+		if s.layout.SetConditions(next, list); choices[0].Observed != observed {
+			s.layout.SetObserved(next, choices[0].Observed)
+		}
 		if derive := choices[0].Derive; derive != nil {
 			next = derive(next)
 		}
 		var reply client.Object
 		if reply, err = s.sendTested(ctx, next); err == nil {
-			return s.acceptTested(ctx, author, choices[0].Condition, reply)
+			return s.acceptTested(ctx, author, choices[0].Conditions[0], reply)
 		}
 		if !patchFailed(err) {
 			if err = s.statusFailed(ctx, author, next, err); !Rejected(err) {

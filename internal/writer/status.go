@@ -20,6 +20,9 @@ type Author interface {
 	// Draft returns the state to store with the other fields in memory. It is
 	// asked again whenever the session learns something from the server.
 	Draft() Draft
+	// IsExtra reports whether the author adds a condition of its own accord, and
+	// leaves it out if [Session.Limits] says so.
+	IsExtra(conditionType string) bool
 	// Replaced says that the selected conditions in memory have been replaced
 	// with the server's.
 	Replaced(selected func(*metav1.Condition) bool)
@@ -96,9 +99,15 @@ func (s *Session) TryStatus(ctx context.Context, author Author) (Result, error) 
 	}
 	next, change := s.prepare(author, draft)
 	if draft.DryRunFirst || change == lostBefore {
-		if err := s.dryRun(ctx, author, next); errors.Is(err, errRedraft) {
-			return s.TryStatus(ctx, author)
-		} else if err != nil {
+		request := statusRequest{Session: s, next: next, options: []client.SubResourcePatchOption{client.DryRunAll}}
+		reply, err := request.send(ctx)
+		if result, tried, err := s.concede(ctx, author, next, err); tried {
+			return result, err
+		}
+		if err != nil {
+			return Unsent, s.statusFailed(ctx, author, nil, err)
+		}
+		if err := s.checkDryRun(author, next, reply); err != nil {
 			return Unsent, err
 		}
 		draft = author.Draft()
@@ -113,21 +122,19 @@ func (s *Session) TryStatus(ctx context.Context, author Author) (Result, error) 
 	}
 	request := statusRequest{Session: s, next: next}
 	reply, err := request.send(ctx)
-	switch {
-	case err == nil:
-		if change == substance && draft.Limited {
-			// A new cause gets a new allowance, or a rollout's progress would wait for the Job's before it.
-			s.remember(func(r *record) { r.rewords = nil })
-		}
-		s.putInMemory(draft)
-		return Stored, s.accept(ctx, author, next, reply)
-	case s.learnRefusedTypes(ctx, author, next, err):
-		return s.TryStatus(ctx, author)
+	if result, tried, err := s.concede(ctx, author, next, err); tried {
+		return result, err
 	}
-	return Unsent, s.statusFailed(ctx, author, next, err)
+	if err != nil {
+		return Unsent, s.statusFailed(ctx, author, next, err)
+	}
+	if change == substance && draft.Limited {
+		// A new cause gets a new allowance, or a rollout's progress would wait for the Job's before it.
+		s.remember(func(r *record) { r.rewords = nil })
+	}
+	s.putInMemory(draft)
+	return Stored, s.accept(ctx, author, next, reply)
 }
-
-var errRedraft = errors.New("the draft has a condition that the schema refuses")
 
 // ChangesNothing reports whether a draft stands for the stored status.
 func (s *Session) ChangesNothing(draft Draft) bool {
@@ -163,15 +170,8 @@ func (s *Session) putInMemory(draft Draft) {
 	s.layout.SetState(s.obj, draft.State)
 }
 
-// dryRun learns from a dry run what the server would make of next.
-func (s *Session) dryRun(ctx context.Context, author Author, next metav1.Object) error {
-	request := statusRequest{Session: s, next: next, options: []client.SubResourcePatchOption{client.DryRunAll}}
-	reply, err := request.send(ctx)
-	if err != nil && s.learnRefusedTypes(ctx, author, next, err) {
-		return errRedraft
-	} else if err != nil {
-		return s.statusFailed(ctx, author, nil, err)
-	}
+// checkDryRun learns from a dry run what the server would make of next.
+func (s *Session) checkDryRun(author Author, next metav1.Object, reply client.Object) error {
 	if reply.GetResourceVersion() == "" {
 		return nil // a fake client does not answer a dry run
 	}

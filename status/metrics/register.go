@@ -44,11 +44,11 @@ func Register(registry prometheus.Registerer, c cluster.Cluster, kind client.Obj
 func register(registry prometheus.Registerer, c cluster.Cluster, kind client.Object, options Options) (status.Hook, error) {
 	switch {
 	case fields.IsNil(registry):
-		return nil, errors.New("the registry is nil: pass controller-runtime's metrics.Registry, which the manager serves")
+		return nil, errors.New("the registry is nil: give controller-runtime's metrics.Registry, which the manager serves")
 	case fields.IsNil(c):
-		return nil, errors.New("the cluster is nil: pass the manager")
+		return nil, errors.New("the cluster is nil: give the manager")
 	case fields.IsNil(kind):
-		return nil, errors.New("the kind is nil: pass an empty object, such as &v1.Widget{}")
+		return nil, errors.New("the kind is nil: give an empty object, such as &v1.Widget{}")
 	}
 	if err := errors.Join(options.validate(), fields.Of(kind).Writable()); err != nil {
 		return nil, err

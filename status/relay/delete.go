@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/status"
@@ -12,8 +14,9 @@ import (
 
 // Delete removes the copy, since no garbage collector works across clusters. Pass
 // it to finalizer.Wrap as the cleanup. It returns [status.Waiting] until the copy
-// is gone, and while downstream is unreachable. It leaves an object alone unless
-// its origin annotation has the origin's UID.
+// is gone, and while downstream is unreachable. It is done if downstream no longer
+// has the kind. It leaves an object alone unless its origin annotation has the
+// origin's UID.
 func (l Link[O, D]) Delete(ctx context.Context, origin O) (reconcile.Result, error) {
 	target, err := l.target(origin)
 	if err != nil {
@@ -43,14 +46,14 @@ func (l Link[O, D]) remove(ctx context.Context, origin O, target D) (gone bool, 
 	if err != nil {
 		return false, err
 	}
-	if stamp, ok := OriginOf(stored); !ok || stamp.UID != origin.GetUID() {
+	if stamp, ok := OriginOf(stored); (!ok || stamp.UID != origin.GetUID()) && !isStray(ctx, origin, stored) {
 		return true, nil
 	}
 	if stored.GetDeletionTimestamp() != nil {
 		return false, nil
 	}
 	// The lock spares a copy that another origin has taken over since the read.
-	if err := l.api().Delete(ctx, stored); err != nil {
+	if err := l.api().Delete(ctx, stored, client.Preconditions{ResourceVersion: ptr.To(stored.GetResourceVersion())}); err != nil {
 		return false, err
 	}
 	_, err = l.read(ctx, target)

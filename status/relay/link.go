@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/running"
 	"github.com/statusguard/statusguard/internal/valid"
 	"github.com/statusguard/statusguard/internal/writer"
 	"github.com/statusguard/statusguard/status"
@@ -39,8 +41,8 @@ type Link[O, D client.Object] struct {
 
 	// Conditions maps each relayed condition of the origin to the condition of the
 	// copy that it follows. The origin's other conditions are left alone. Declare
-	// the keys as inputs in the guard's condition set. The summary condition cannot
-	// be a key, since the guard computes it from the inputs.
+	// the keys as inputs in the guard's condition set: with none, the reconcile fails.
+	// The summary condition cannot be a key, since the guard computes it from the inputs.
 	Conditions map[string]string
 
 	// Spec sets what the copy takes from the origin: its spec, and any labels or
@@ -103,9 +105,9 @@ func (l Link[O, D]) target(origin O) (target D, err error) {
 func (l Link[O, D]) validate(origin O) error {
 	switch {
 	case fields.IsNil(l.Client):
-		return errors.New("the Link has no Client: pass the downstream cluster's")
+		return errors.New("the Link has no Client: give the downstream cluster's")
 	case fields.IsNil(origin):
-		return errors.New("the origin is nil: pass the object that you read from the client")
+		return errors.New("the origin is nil: give the object that you read from the client")
 	case reflect.TypeFor[D]().Kind() != reflect.Pointer:
 		return fmt.Errorf("%s is not a pointer to a struct: use a type such as *v1.Widget or *unstructured.Unstructured", reflect.TypeFor[D]())
 	case l.Interval < 0 || l.Timeout < 0:
@@ -122,6 +124,26 @@ func (l Link[O, D]) validate(origin O) error {
 		}
 	}
 	return fields.Of(origin).Writable()
+}
+
+// checkInputs keeps an origin from being Ready whatever its copy says.
+func (l Link[O, D]) checkInputs(ctx context.Context, origin O) error {
+	if pass := running.For(ctx, origin); pass != nil && !slices.ContainsFunc(l.relayed(), pass.IsInput) {
+		return fmt.Errorf("relay: no key of Link.Conditions is an input of the guard's condition set, so the copy's health would not count: declare one such as %q with conditions.Positive, under another name than the summary's", l.relayed()[0])
+	}
+	return nil
+}
+
+// identify asks a scheme for the kind, since a typed origin may lack it.
+func (l Link[O, D]) identify(ctx context.Context, origin O) Origin {
+	id, c := identify(origin), l.Client
+	if pass := running.For(ctx, origin); pass != nil {
+		c = pass.Session().Client()
+	}
+	if kind, err := c.GroupVersionKindFor(origin); err == nil && id.GroupKind == "" {
+		id.GroupKind = kind.GroupKind().String()
+	}
+	return id
 }
 
 func (l Link[O, D]) api() writer.API { return writer.API{Client: l.Client, Reader: l.APIReader} }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -44,6 +45,9 @@ const (
 // failed too.
 func (l Link[O, D]) Receive(ctx context.Context, origin O) (reconcile.Result, error) {
 	target, err := l.target(origin)
+	if err == nil {
+		err = l.checkInputs(ctx, origin)
+	}
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -144,5 +148,5 @@ func foreignMessage(stored client.Object) string {
 	if stamp.Namespace != "" {
 		name = stamp.key().String()
 	}
-	return fmt.Sprintf("%s is a copy of another object, %s with UID %s", describe(stored), name, stamp.UID)
+	return fmt.Sprintf("%s is a copy of another object, %s with UID %s", describe(stored), strings.TrimSpace(stamp.GroupKind+" "+name), stamp.UID)
 }

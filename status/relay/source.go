@@ -37,7 +37,7 @@ func TypedSource[R comparable](downstream cache.Cache, kind client.Object, reque
 	// A plain function has no WaitForSync for the controller to call.
 	return source.TypedFunc[R](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[R]) error {
 		if fields.IsNil(downstream) || fields.IsNil(kind) || request == nil {
-			return errors.New("relay: an argument of the source is nil: pass the downstream cluster's cache and an empty object of the copy's kind")
+			return errors.New("relay: an argument of the source is nil: give the downstream cluster's cache and an empty object of the copy's kind")
 		}
 		return source.TypedKind(downstream, kind, wake).Start(ctx, queue)
 	})

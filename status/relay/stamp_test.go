@@ -28,6 +28,26 @@ func TestTheStampFormatIsFixed(t *testing.T) {
 	}
 }
 
+func TestTheStampFormatWithAKindIsFixed(t *testing.T) {
+	for golden, kind := range map[string]metav1.TypeMeta{
+		`{"namespace":"shop","name":"web","uid":"6f1c","generation":7,"kind":"Widget.example.com"}`: {APIVersion: "example.com/v1", Kind: "Widget"},
+		`{"namespace":"shop","name":"web","uid":"6f1c","generation":7,"kind":"Service"}`:            {APIVersion: "v1", Kind: "Service"},
+	} {
+		origin := &metav1.PartialObjectMetadata{TypeMeta: kind, ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "6f1c", Generation: 7}}
+		downstream := &metav1.ObjectMeta{}
+		for _, origin := range []metav1.Object{origin, &origin.ObjectMeta} { // one that has lost its TypeMeta changes nothing
+			relay.Stamp(origin, downstream)
+			if diff := cmp.Diff(map[string]string{"statusguard.github.io/origin": golden}, downstream.Annotations); diff != "" {
+				t.Errorf("annotations (-want +got):\n%s", diff)
+			}
+		}
+		want := relay.Origin{Namespace: "shop", Name: "web", UID: "6f1c", Generation: 7, GroupKind: kind.GroupVersionKind().GroupKind().String()}
+		if got, ok := relay.OriginOf(downstream); !ok || got != want {
+			t.Errorf("%s reads as %+v, %v", golden, got, ok)
+		}
+	}
+}
+
 func TestOriginOfIgnoresNewKeysAndRefusesOtherValues(t *testing.T) {
 	for value, want := range map[string]bool{
 		`{"name":"web","uid":"u","generation":1,"later":[]}`: true,

@@ -25,10 +25,13 @@ import (
 // In the copy's labels, Sync replaces the origin's UID with the copy's. It drops
 // owner references to the origin and its owners.
 //
-// Sync takes over a copy that was left by an earlier origin of the same name. If
-// any other object has the copy's name, Sync leaves it alone and fails.
+// Sync takes over a copy that was left by an earlier origin of the same kind and
+// name. If any other object has the copy's name, Sync leaves it alone and fails.
 func (l Link[O, D]) Sync(ctx context.Context, origin O) (reconcile.Result, error) {
 	target, err := l.target(origin)
+	if err == nil {
+		err = l.checkInputs(ctx, origin)
+	}
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -61,8 +64,11 @@ func (l Link[O, D]) send(ctx context.Context, origin O, target D) (D, error) {
 	if err != nil {
 		return stored, err
 	}
+	if isStray(ctx, origin, stored) {
+		return stored, l.discard(ctx, origin, stored)
+	}
 	stamp, _ := OriginOf(stored)
-	if stamp.key() != client.ObjectKeyFromObject(origin) {
+	if !l.identify(ctx, origin).succeeds(stamp) {
 		return stored, foreignError(foreignMessage(stored) + ": delete it, or choose another name with Link.Target")
 	}
 	if stored.GetDeletionTimestamp() != nil {
@@ -71,7 +77,7 @@ func (l Link[O, D]) send(ctx context.Context, origin O, target D) (D, error) {
 	if stale, err := isStale(ctx, origin, stamp); stale || err != nil {
 		return stored, err
 	}
-	next, err := l.render(origin, stored)
+	next, err := l.render(ctx, origin, stored)
 	if err != nil || equality.Semantic.DeepEqual(stored, next) {
 		return stored, err
 	}
@@ -123,7 +129,7 @@ func (l Link[O, D]) update(ctx context.Context, origin O, stored, next D) (D, er
 	if err != nil {
 		return reply, err
 	}
-	if stamp, _ := OriginOf(reply); stamp != identify(origin) {
+	if stamp, _ := OriginOf(reply); stamp.UID != origin.GetUID() || stamp.Generation != origin.GetGeneration() || stamp.key() != client.ObjectKeyFromObject(origin) {
 		return reply, writer.NotKept("the annotation " + OriginAnnotation)
 	}
 	if err := writer.CheckContent(next, reply); err != nil {
@@ -136,15 +142,22 @@ func (l Link[O, D]) update(ctx context.Context, origin O, stored, next D) (D, er
 }
 
 func (l Link[O, D]) create(ctx context.Context, origin O, target D) (D, error) {
-	next, err := l.render(origin, target)
+	next, err := l.render(ctx, origin, target)
+	if err == nil {
+		err = l.api().Create(ctx, next)
+	}
 	if err != nil {
 		return next, err
 	}
-	return as[D](l.api().Create(ctx, next))
+	next.GetObjectKind().SetGroupVersionKind(target.GetObjectKind().GroupVersionKind()) // as after a read
+	if stamp, _ := OriginOf(next); stamp.UID != origin.GetUID() || !l.identify(ctx, origin).succeeds(stamp) {
+		return next, l.discard(ctx, origin, next)
+	}
+	return next, nil
 }
 
 // render returns what the copy should be. It shares nothing with its arguments.
-func (l Link[O, D]) render(origin O, stored D) (D, error) {
+func (l Link[O, D]) render(ctx context.Context, origin O, stored D) (D, error) {
 	next := stored.DeepCopyObject().(D)
 	if err := l.Spec(origin.DeepCopyObject().(O), next); err != nil {
 		return next, upstreamError{fmt.Errorf("in Link.Spec: %w", err)}
@@ -152,7 +165,7 @@ func (l Link[O, D]) render(origin O, stored D) (D, error) {
 	if client.ObjectKeyFromObject(next) != client.ObjectKeyFromObject(stored) || next.GetUID() != stored.GetUID() || next.GetResourceVersion() != stored.GetResourceVersion() {
 		return next, fmt.Errorf("the identity of %s was changed by Link.Spec: copy labels and annotations, not all the metadata, and choose the name with Link.Target", fields.Describe(stored))
 	}
-	Stamp(origin, next)
+	l.identify(ctx, origin).stamp(next)
 	RewriteUIDLabels(next, origin, stored)
 	dropUpstreamOwners(next, origin)
 	return next, nil

@@ -43,7 +43,6 @@ type contestant struct {
 
 var (
 	ours             = contestant{name: "statusguard", empty: newWidget, build: guarded[*v1.Widget]{inputs: inputs}.build}
-	oursVerified     = contestant{name: "statusguard, VerifyCache", empty: newWidget, build: guarded[*v1.Widget]{inputs: inputs, verifyCache: true}.build}
 	oursPlainField   = contestant{name: "statusguard, plain field", empty: newPlain, build: guarded[*v1.Plain]{inputs: inputs}.build}
 	oursOwnType      = contestant{name: "statusguard, own condition type", empty: newOwn, build: guarded[*own]{inputs: inputs}.build, types: ownScheme()}
 	oursUnstructured = contestant{name: "statusguard, unstructured", empty: newUnstructured, build: guarded[*unstructured.Unstructured]{inputs: inputs}.build}
@@ -60,11 +59,11 @@ var (
 	}
 
 	peers    = []contestant{plain, capi, capiByHand, flux}
-	everyone = slices.Concat([]contestant{ours, oursVerified, oursPlainField, oursOwnType, oursUnstructured}, peers, []contestant{plainFlagged, plainUnstructured})
+	everyone = slices.Concat([]contestant{ours, oursPlainField, oursOwnType, oursUnstructured}, peers, []contestant{plainFlagged, plainUnstructured})
 	// racers take new objects to Ready. Those that a target compares are neighbours.
 	// Plain code on a CRD with the baseline shows what the default alone costs the server.
 	racers = []contestant{
-		oursOwnType.withBaseline(), oursVerified.withBaseline(), plain.withBaseline(), plain, ours.withBaseline(), capi, ours, oursVerified, capiByHand, flux,
+		oursOwnType.withBaseline(), plain.withBaseline(), plain, ours.withBaseline(), capi, ours, capiByHand, flux,
 	}
 )
 

@@ -22,10 +22,10 @@ import (
 )
 
 // expiry is the longest that the guard remembers an object.
-const expiry = 10 * time.Minute
+const expiry = 50 * time.Hour
 
 // TestGuardMemoryReturnsAfterExpiry measures the live heap of one guard while
-// objects are created, finished and deleted, and after its entries have expired.
+// objects are created, finished and deleted behind its back, and after its entries have expired.
 func TestGuardMemoryReturnsAfterExpiry(t *testing.T) {
 	guardHeap(t, 20) // fills the caches that last as long as the process
 	held, left := guardHeap(t, 1000)
@@ -67,6 +67,8 @@ func liveAndDie(t *testing.T, guard *status.Guard[*v1.Widget], count int) {
 		request := reconcile.Request{NamespacedName: client.ObjectKeyFromObject(w)}
 		check(t, c.Create(t.Context(), w))
 		finish(t, c, ours, r, request)
+		// A guard that releases the finalizer itself forgets the object at once.
+		check(t, c.Patch(t.Context(), w, client.RawPatch(client.Merge.Type(), []byte(`{"metadata":{"finalizers":null}}`))))
 		check(t, c.Delete(t.Context(), w))
 		must(r.Reconcile(t.Context(), request))(t)
 		if err := c.Get(t.Context(), request.NamespacedName, w); !apierrors.IsNotFound(err) {

@@ -41,7 +41,7 @@ func BenchmarkNoOp(b *testing.B) {
 				figure("  %s\t%.0f\t%.0f\t%.0f\t%.2f\t%d", who.name, c.nanoseconds, c.allocations, c.bytes,
 					above[who.name].timeOver(above[fastest]), len(must(json.Marshal(objs[i]))(b)))
 			}
-			for _, who := range []contestant{ours, oursVerified, oursPlainField} {
+			for _, who := range []contestant{ours, oursPlainField} {
 				what := fmt.Sprintf("no-op, %s, %s: ", size.name, who.name)
 				atMost(what+"time / fastest peer ("+fastest+")", above[who.name].timeOver(above[fastest]), 0.5)
 				atMost(what+"allocations", above[who.name].median().allocations, 4)

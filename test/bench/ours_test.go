@@ -14,8 +14,7 @@ import (
 
 // guarded is the job under a guard, with any number of inputs.
 type guarded[T client.Object] struct {
-	inputs      []string
-	verifyCache bool
+	inputs []string
 	// derive, if set, keeps a pass from skipping any step.
 	derive func(T, status.Outcome)
 }
@@ -34,7 +33,7 @@ func (g guarded[T]) newGuard(c client.Client) (*status.Guard[T], error) {
 		members = append(members, conditions.Positive(input))
 	}
 	return status.NewGuard(c, status.Options[T]{
-		Conditions: conditions.NewSet(ready, members...), VerifyCache: g.verifyCache, Derive: g.derive,
+		Conditions: conditions.NewSet(ready, members...), Derive: g.derive,
 		GroupVersionKind: v1.GroupVersion.WithKind("Widget"), // read only if T is unstructured
 	})
 }

@@ -31,7 +31,7 @@ func TestContestantsDoTheSameJob(t *testing.T) {
 		defer func() { check(t, servers[baseline].Stop()) }()
 	}
 	figure("\nRequests when the cache never lags\tnew object\tno-op\tspec edit\tdeletion")
-	for i, who := range append([]contestant{ours.withBaseline(), oursVerified.withBaseline(), oursOwnType.withBaseline()}, everyone...) {
+	for i, who := range append([]contestant{ours.withBaseline(), oursOwnType.withBaseline()}, everyone...) {
 		t.Run(who.name, func(t *testing.T) {
 			var sent traffic
 			config := servers[who.baseline].Config

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,20 +33,16 @@ func TestFirstGuardedPassOverAnExistingObject(t *testing.T) {
 		options       func(*status.Options[*v1.Plain])
 		body          func(context.Context, *v1.Plain) error
 		during, after string
-		meanwhile     kstatus.Status
-		writes        int
 	}{
 		"with no new input, one write adds the generations": {
 			withInputs(), idle[*v1.Plain],
 			"Ready=True/Available@0 Synced=True/Synced@0",
 			"Ready=True/Satisfied@1 Synced=True/Synced@0",
-			kstatus.CurrentStatus, 1,
 		},
-		"a new input puts the object in progress for that pass": {
+		"a new input does not make it flap": {
 			withInputs(conditions.Positive("Provisioned")), mark[*v1.Plain],
-			"Ready=True/Available@0 Synced=True/Synced@0 Provisioned=Unknown/Pending@1 Reconciling=True/Pending@1",
+			"Ready=True/Available@0 Synced=True/Synced@0",
 			"Ready=True/Satisfied@1 Synced=True/Synced@0 Provisioned=True/Created@1",
-			kstatus.InProgressStatus, 2,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -56,10 +51,10 @@ func TestFirstGuardedPassOverAnExistingObject(t *testing.T) {
 			r.patchStatus(obj, handWritten)
 			r.must(pass(r, guard, obj, does(func(ctx context.Context, p *v1.Plain) error {
 				r.wantStored(obj, c.during)
-				r.wantKstatus(obj, c.meanwhile)
+				r.wantKstatus(obj, kstatus.CurrentStatus)
 				return c.body(ctx, p)
 			})))
-			r.equal("writes", len(r.sent()), c.writes)
+			r.wantSent("GET status", "PATCH status")
 			r.wantStored(obj, c.after)
 			r.wantKstatus(obj, kstatus.CurrentStatus)
 			r.equal("status.observedGeneration", stored(r, obj).Status.ObservedGeneration, int64(1))
@@ -194,28 +189,15 @@ func TestLeftoverUpdateOfReadyIsNamedOnce(t *testing.T) {
 }
 
 func TestSchemaThatRefusesTheGuardsConditionsIsExplained(t *testing.T) {
-	const allowIt = "allow this one, or replace it in Options.Derive"
-	for name, c := range map[string]struct {
-		edit   func(*schemaProps)
-		advice string
-	}{
-		"an enum": {func(s *schemaProps) {
-			s.Properties["reason"] = schemaProps{Type: "string", Enum: []apiextensionsv1.JSON{{Raw: []byte(`"Created"`)}}}
-		}, allowIt},
-		"a pattern":      {func(s *schemaProps) { s.Properties["reason"] = schemaProps{Type: "string", Pattern: "^Created$"} }, allowIt},
-		"a required key": {requireUpdateTime, "needs a valid lastUpdateTime in every condition"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			o := newOwn[classic](t, func(s *schemaProps) { ownSchema(s); conditionSchema(c.edit)(s) })
-			ctx, lines := o.logged()
-			for range 2 {
-				_, err := passIn(ctx, o.guard, o.obj, provision)
-				o.wantError(err, c.advice)
-			}
-			if log := lines.String(); strings.Count(log, "The CRD refuses the baseline") != 1 || !strings.Contains(log, c.advice) {
-				t.Errorf("the log does not explain the missing baseline once: %s", log)
-			}
-		})
+	const advice = "needs a valid lastUpdateTime in every condition"
+	o := newOwn[classic](t, func(s *schemaProps) { ownSchema(s); conditionSchema(requireUpdateTime)(s) })
+	ctx, lines := o.logged()
+	for range 2 {
+		_, err := passIn(ctx, o.guard, o.obj, provision)
+		o.wantError(err, advice)
+	}
+	if log := lines.String(); strings.Count(log, "The CRD refuses the baseline") != 1 || !strings.Contains(log, advice) {
+		t.Errorf("the log does not explain the missing baseline once: %s", log)
 	}
 }
 

@@ -34,14 +34,16 @@ func TestBaselineIsStoredBeforeTheBody(t *testing.T) {
 	}
 }
 
-func TestBaselineNeverResetsAPresentCondition(t *testing.T) {
+func TestNewInputLowersReadyOnlyIfAPassEndsWithoutIt(t *testing.T) {
 	r := newRig(t)
 	_, w := readyWidget(r)
 	upgraded := newGuard(r, func(o *options) {
 		o.Conditions = conditions.NewSet("Ready", conditions.Positive("Provisioned"), conditions.Positive("Backed"))
 	})
-	r.must(pass(r, upgraded, w, does(func(context.Context, *v1.Widget) error {
-		r.wantStored(w, ready+" Backed=Unknown/Pending@1 Reconciling=True/Pending@1")
+	r.must(pass(r, upgraded, w, does(func(ctx context.Context, w *v1.Widget) error {
+		w.Status.Count++
+		r.must(status.Flush(ctx))
+		r.wantStored(w, ready)
 		return nil
 	})))
 	r.wantStored(w, "Ready=Unknown/Pending@1 Provisioned=True/Created@1 Backed=Unknown/Pending@1 Reconciling=True/Pending@1")

@@ -34,7 +34,7 @@ func TestTenthConflictInARowIsAFailure(t *testing.T) {
 	r.wantSent()
 	conflicts(1)
 	r.wantNotReady(w)
-	r.wantMessage(w, "Ready", "10 or more passes in a row", errConflict.Error())
+	r.wantMessage(w, "Ready", "10 or more reconciles in a row", errConflict.Error())
 	r.wantAtRest(w, func() { conflicts(1) })
 	r.must(pass(r, guard, w, provision))
 	r.wantStored(w, ready)
@@ -45,8 +45,9 @@ func TestTenthPassThatCannotStoreItsStatusIsAFailure(t *testing.T) {
 		"the outcome": func(r *rig) (*status.Guard[*v1.Widget], body) {
 			return newGuard[*v1.Widget](r), returns(status.Waiting("Starting", "", 0))
 		},
-		"the baseline of a new input": func(r *rig) (*status.Guard[*v1.Widget], body) {
-			return newGuard(r, func(o *options) { o.Conditions = conditions.NewSet("Ready", conditions.Positive("New")) }), r.never("the body")
+		"the write before the body": func(r *rig) (*status.Guard[*v1.Widget], body) {
+			r.editSpec(&v1.Widget{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: r.name}})
+			return newGuard(r, func(o *options) { o.WrittenByOthers = []string{"Degraded"} }), r.never("the body")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -99,6 +100,7 @@ func TestStatusWriterCannotStarveARelease(t *testing.T) {
 		t.Run(map[bool]string{true: "guarded", false: "alone"}[guarded], func(t *testing.T) {
 			r, cleanups := newRig(t), 0
 			guard, w := newGuard[*v1.Widget](r), finalized(r, ours)
+			r.must(pass(r, guard, w, provision)) // so that the next one trusts the cache
 			r.delete(w)
 			body := finalizer.Wrap(r.client, ours, provision, does(func(context.Context, *v1.Widget) error { cleanups++; return nil }))
 			run := func() (err error) {
@@ -130,7 +132,7 @@ func TestReleaseWithNoLockStillYieldsToAnyOtherChange(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, writes := newRig(t), 0
-			guard, w := newGuard(r, func(o *options) { o.VerifyCache = true }), finalized(r, ours)
+			guard, w := newGuard[*v1.Widget](r), finalized(r, ours)
 			r.delete(w)
 			r.on("PATCH", 0, func(send func() (*http.Response, error)) (*http.Response, error) {
 				if writes++; writes == 1 {

@@ -89,7 +89,7 @@ func TestDefaultStandsInForTheBaseline(t *testing.T) {
 			o.wantKstatus(o.raw, kstatus.InProgressStatus)
 			var before string
 			_ = o.pass(func(ctx context.Context, w *v1.Widget) error {
-				o.wantSent()
+				o.wantSent("GET status")
 				before = brief(w)
 				o.wantRealTimes("in memory", w.Status.Conditions)
 				return c.body(ctx, o, w)
@@ -106,7 +106,7 @@ func TestDefaultHoldsForASpecThatWasEditedBeforeTheFirstPass(t *testing.T) {
 	o := newDefaulted(t)
 	o.editSpec(o.raw)
 	o.must(o.pass(func(context.Context, *v1.Widget) error { return nil }))
-	o.wantSent("PATCH status")
+	o.wantSent("GET status", "PATCH status")
 	o.wantStored(o.raw, "Ready=Unknown/Pending@2 Provisioned=Unknown/Pending@2 Reconciling=True/Pending@2")
 }
 
@@ -147,7 +147,7 @@ func TestNegativeConditionInTheDefaultDoesNotHoldBackReady(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			o := newOwn(t, defaulting("Ready", "Provisioned", "Degraded"), func(o *options) { o.AlwaysPresent = always })
 			o.must(o.pass(mark))
-			o.wantSent("PATCH status")
+			o.wantSent("GET status", "PATCH status")
 			o.wantStored(o.raw, want)
 		})
 	}
@@ -165,7 +165,7 @@ func TestEachGuardReplacesOnlyItsOwnPartOfTheDefault(t *testing.T) {
 	o.equal("the other guard's time", conditions.Get(stored(o.rig, o.raw), "Backed").Stored.LastTransitionTime.Unix(), int64(0))
 	second := newGuard(o.rig, func(o *options) { o.Secondary, o.Conditions = true, conditions.NewSet("Backed") })
 	o.must(pass(o.rig, second, o.obj, returns(status.Waiting("Copying", "", time.Minute))))
-	o.wantSent("PATCH status", "PATCH status")
+	o.wantSent("GET status", "PATCH status", "GET status", "PATCH status")
 	o.wantStored(o.raw, ready+" Backed=False/Copying@1")
 	o.wantRealTimes("at the end", conditions.List(stored(o.rig, o.raw)))
 }
@@ -209,7 +209,7 @@ func TestSmallestWriteOverADefaultShowsTheFailureAsCurrent(t *testing.T) {
 	o := newDefaulted(t)
 	refusals := 0
 	o.on("PATCH status", 0, func(send func() (*http.Response, error)) (*http.Response, error) {
-		if refusals++; refusals <= 2 {
+		if refusals++; refusals <= 6 { // all that come before it
 			return answer(http.StatusRequestEntityTooLarge)(send)
 		}
 		return send()
@@ -241,6 +241,6 @@ func defaultServes[T client.Object](t *testing.T, schema func(*schemaProps)) {
 		o.must(err)
 		o.equal("result", result, reconcile.Result{})
 	}
-	o.wantSent("PATCH status")
+	o.wantSent("GET status", "PATCH status")
 	o.want("Ready=True Provisioned=True")
 }

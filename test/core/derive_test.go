@@ -60,7 +60,7 @@ func TestPhaseAgreesWithReadyInEveryStoredVersion(t *testing.T) {
 	r := newRig(t)
 	refusing := r.admit(func(request *admission.Request) *metav1.Status {
 		for _, c := range conditions.List(request.Object) {
-			if c.Type == "Reconciling" { // so only the smallest write gets through
+			if c.Type == "Ready" && strings.Contains(c.Message, "boom") { // so only the smallest write gets through
 				return admission.Deny(http.StatusBadRequest, metav1.StatusReasonBadRequest, "too much")
 			}
 		}

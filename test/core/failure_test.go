@@ -35,7 +35,7 @@ func (r *rig) wantNotReady(obj client.Object) {
 }
 
 func TestFailureShowsWhateverTheLimitOnMessages(t *testing.T) {
-	for limit, want := range map[int64]string{1024: "rejected the status", 100: "see the operator's log", 60: ""} {
+	for _, limit := range []int64{1024, 100, 60} {
 		t.Run(fmt.Sprint(limit), func(t *testing.T) {
 			r := newRig(t)
 			guard, u := installVariant(r, conditionSchema(func(s *schemaProps) { s.Properties["message"] = schemaProps{Type: "string", MaxLength: &limit} }))
@@ -47,7 +47,8 @@ func TestFailureShowsWhateverTheLimitOnMessages(t *testing.T) {
 			}
 			failing()
 			r.wantNotReady(u)
-			r.wantMessage(u, "Ready", want)
+			r.wantMessage(u, "Ready", strings.Repeat("x", int(limit)-10))
+			r.wantStored(u, "Ready=False/ReconcileFailed@1 Provisioned=True/Created@1 Reconciling=True/ReconcileFailed@1")
 			r.wantAtRest(u, failing)
 		})
 	}
@@ -77,7 +78,7 @@ func TestSmallestWriteSetsTheFailureConditionWhenTheSummaryIsKept(t *testing.T) 
 	r.editStatus(w, func(w *v1.Widget) { conditions.MarkFalse(w, "Degraded", "Fine", "") })
 	r.heartbeat(w)
 	r.wantError(pass(r, guard, w, returns(errBoom)), "boom")
-	r.wantStored(w, ready+" Degraded=True/ReconcileFailed@1")
+	r.wantStored(w, ready+" Degraded=True/ReconcileFailed@1 Reconciling=True/ReconcileFailed@1")
 }
 
 func TestSmallestWriteIsTestedAgainstTheObjectAndTheOldEntry(t *testing.T) {

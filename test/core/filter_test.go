@@ -47,9 +47,9 @@ func TestFilterIsAskedAboutEachNewerCopy(t *testing.T) {
 			_, err := guard.Run(r.Context(), w, r.neverRuns)
 			return err
 		},
-		"from VerifyCache": func(r *rig, w *v1.Widget, handOver func()) error {
+		"from the first read of a process": func(r *rig, w *v1.Widget, handOver func()) error {
 			handOver()
-			_, err := newGuard(r, unsharded, func(o *options) { o.VerifyCache = true }).Run(r.Context(), w, r.neverRuns)
+			_, err := newGuard(r, unsharded).Run(r.Context(), w, r.neverRuns)
 			return err
 		},
 		"after the baseline's conflict": func(r *rig, w *v1.Widget, handOver func()) error {

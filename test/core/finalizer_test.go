@@ -114,7 +114,7 @@ func TestNoStatusFailureTrapsADeletion(t *testing.T) {
 	r.delete(w)
 	r.on("PATCH status", 0, answer(500))
 	r.must(pass(r, newGuard[*v1.Widget](r), w, finalizer.Wrap(r.client, ours, provision, returns(nil))))
-	r.wantSent("PATCH")
+	r.wantSent("GET status", "PATCH")
 	r.wantGone(w)
 }
 
@@ -135,7 +135,7 @@ func TestCleanupIsNotRepeatedFromAStaleCache(t *testing.T) {
 	r.frozen = stored(r, w)
 	r.must(pass(r, guard, w, finalizer.Wrap(r.client, ours, provision, returns(nil))))
 	r.must(pass(r, guard, w, finalizer.Wrap(r.client, ours, provision, r.never("a second cleanup"))))
-	r.wantSent("PATCH", "GET status", "PATCH") // the release, and a live read that the frozen cache cannot answer
+	r.wantSent("GET status", "PATCH", "GET status", "PATCH") // the first read, the release, and a live read that the frozen cache cannot answer
 }
 
 func TestFinalizerStaysIfCleanupSawAnOldCopy(t *testing.T) {
@@ -163,7 +163,7 @@ func TestCleanupMayRemoveTheFinalizerInMemory(t *testing.T) {
 		controllerutil.RemoveFinalizer(w, ours)
 		return nil
 	}))))
-	r.wantSent("PATCH")
+	r.wantSent("GET status", "PATCH")
 	r.wantGone(w)
 }
 
@@ -321,23 +321,27 @@ func TestPauseHoldsDeletionOnlyOutsideTheFinalizer(t *testing.T) {
 	r.wantGone(w)
 }
 
-func TestMisuseIsNamedAndWritesNothing(t *testing.T) {
+func TestMisuseIsNamed(t *testing.T) {
 	r := newRig(t)
 	guard, w := newGuard[*v1.Widget](r), create(r, &v1.Widget{})
 	ok := returns(nil)
 	for want, body := range map[string]body{
-		"the body is nil":             nil,
-		`"not valid!" is not a valid`: finalizer.Wrap(r.client, "not valid!", ok, ok),
-		`"" is not a valid finalizer`: finalizer.Wrap(r.client, "", ok, ok),
-		`use "example.com/orphan"`:    finalizer.Wrap(r.client, "orphan", ok, ok),
-		"the client is nil":           finalizer.Wrap(nil, ours, ok, ok),
-		"the cleanup of":              finalizer.Wrap(r.client, ours, ok, nil),
-		"is given twice":              finalizer.Wrap(r.client, ours, ok, ok, finalizer.Options[*v1.Widget]{OldNames: []string{ours}}),
-		`"a b" is not a valid`:        status.PauseWhen(func(*v1.Widget) bool { return true }, finalizer.Wrap(r.client, "a b", ok, ok)),
-		"PauseWhen: the test is nil":  status.PauseWhen(nil, ok),
+		"the reconcile function is nil": nil,
+		`"not valid!" is not a valid`:   finalizer.Wrap(r.client, "not valid!", ok, ok),
+		`"" is not a valid finalizer`:   finalizer.Wrap(r.client, "", ok, ok),
+		`use "example.com/orphan"`:      finalizer.Wrap(r.client, "orphan", ok, ok),
+		"the client is nil":             finalizer.Wrap(nil, ours, ok, ok),
+		"the cleanup of":                finalizer.Wrap(r.client, ours, ok, nil),
+		"is given twice":                finalizer.Wrap(r.client, ours, ok, ok, finalizer.Options[*v1.Widget]{OldNames: []string{ours}}),
+		`"a b" is not a valid`:          status.PauseWhen(func(*v1.Widget) bool { return true }, finalizer.Wrap(r.client, "a b", ok, ok)),
+		"PauseWhen: the test is nil":    status.PauseWhen(nil, ok),
 	} {
-		r.wantError(pass(r, guard, w, body), want)
+		r.wantError(pass(r, newGuard[*v1.Widget](r), w, body), want)
+		r.wantNotReady(w)
+		r.wantMessage(w, "Ready", want)
+		r.wantFinalizers(w)
 	}
+	r.sent()
 	_, err := guard.Run(r.Context(), nil, ok)
 	r.wantError(err, "the object is nil")
 	_, err = guard.Run(r.Context(), &v1.Widget{ObjectMeta: metav1.ObjectMeta{Name: r.name, Namespace: "default"}}, ok)
@@ -345,7 +349,7 @@ func TestMisuseIsNamedAndWritesNothing(t *testing.T) {
 	r.wantError(pass(r, guard.WithClient(nil), w, ok), "the client is nil")
 	r.wantError(pass(r, nil, w, ok), "NewGuard")
 	r.wantError(pass(r, newGuard[*unstructured.Unstructured](r), r.unstructured(w), provision), "Options.GroupVersionKind")
-	r.wantError(status.Flush(r.Context()), "not from a running pass")
+	r.wantError(status.Flush(r.Context()), "not from a running reconcile")
 	r.wantError(finalizer.Ensure(r.Context(), r.client, w, "a b"), "not a valid finalizer name")
 	r.wantError(finalizer.Remove(r.Context(), r.client, (*v1.Widget)(nil), ours), "the object is nil")
 	r.wantSent()
@@ -359,17 +363,8 @@ func TestMisuseIsNamedAndWritesNothing(t *testing.T) {
 		leaked = ctx // the misuse under test
 		_, err := guard.Run(ctx, w, ok)
 		return err
-	})), "already in a guarded pass")
-	r.wantError(status.Flush(leaked), "not from a running pass")
-}
-
-func TestOnlyFinalizerWrapKeepsTheBodyFromADeletingObject(t *testing.T) {
-	r, ran := newRig(t), false
-	guard, w := newGuard[*v1.Widget](r), finalized(r, metav1.FinalizerOrphanDependents)
-	r.delete(w)
-	r.must(pass(r, guard, w, does(func(context.Context, *v1.Widget) error { ran = true; return nil })))
-	r.equal("the body ran under the guard alone", ran, true)
-	r.must(pass(r, guard, w, finalizer.Wrap(r.client, ours, r.never("the body"), r.never("cleanup"))))
+	})), "already in a guarded reconcile")
+	r.wantError(status.Flush(leaked), "not from a running reconcile")
 }
 
 func TestDeletionReplacesAnEarlierCauseAndNamesEveryFinalizer(t *testing.T) {

@@ -86,7 +86,7 @@ func TestAlwaysPresentConditionJoinsAHealthyObjectInOneWrite(t *testing.T) {
 	r := newRig(t)
 	_, w := readyWidget(r)
 	r.must(pass(r, newGuard(r, func(o *options) { o.AlwaysPresent = []string{"Degraded"} }), w, provision))
-	r.wantSent("PATCH status")
+	r.wantSent("GET status", "PATCH status")
 	r.wantStored(w, ready+" Degraded=False/AsExpected@1")
 }
 

@@ -150,7 +150,7 @@ func TestBodyNeverRunsOnACopyOlderThanTheLastWrite(t *testing.T) {
 		_, w := readyWidget(r)
 		r.frozen = w
 		r.editSpec(w)
-		restarted := func() *status.Guard[*v1.Widget] { return newGuard(r, func(o *options) { o.VerifyCache = true }) }
+		restarted := func() *status.Guard[*v1.Widget] { return newGuard[*v1.Widget](r) }
 		guard := restarted()
 		r.must(pass(r, guard, w, provision))
 		r.wantSent("GET status", "PATCH status")

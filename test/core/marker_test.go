@@ -106,16 +106,13 @@ func annotated(r *rig, value string) *v1.Widget {
 }
 
 // bothWays runs a test under the guard and without it. Each call of process is
-// a new operator, which remembers nothing.
+// a new operator, which remembers nothing, and is slow if it is given an old copy.
 func bothWays(t *testing.T, name string, test func(r *rig, process func(*operation) func(*v1.Widget) error)) {
 	t.Run("guarded/"+name, func(t *testing.T) {
 		r := newRig(t)
 		test(r, func(op *operation) func(*v1.Widget) error {
 			guard := newGuard[*v1.Widget](r)
-			return func(w *v1.Widget) error {
-				_, err := guard.Run(r.Context(), w.DeepCopy(), op.Wrap(provision))
-				return err
-			}
+			return func(w *v1.Widget) error { return overtaken(r, guard, w.DeepCopy(), op.Wrap(provision)) }
 		})
 	})
 	t.Run("alone/"+name, func(t *testing.T) {

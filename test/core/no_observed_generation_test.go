@@ -137,8 +137,7 @@ func TestWithNoStampsAPassOnAnOldSpecIsSuperseded(t *testing.T) {
 			o.must(o.client.Get(o.Context(), client.ObjectKeyFromObject(old), old))
 			o.editSpec(o.raw)
 			o.must(o.pass(waits))
-			// A new process, whose cache is still at generation 1.
-			_, err := newGuard(o.rig, opt).Run(o.Context(), old, does(func(ctx context.Context, obj classic) error {
+			err := overtaken(o.rig, newGuard(o.rig, opt), old, does(func(ctx context.Context, obj classic) error {
 				obj.Status.ObservedGeneration = obj.Generation
 				return mark(ctx, obj)
 			}))

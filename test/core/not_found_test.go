@@ -102,7 +102,7 @@ func TestObjectThatSeemedGoneIsServedOnceItIsReadAgain(t *testing.T) {
 	r.setFault(nil)
 	r.sent()
 	r.must(pass(r, guard, w, provision))
-	r.wantSent("GET status", "PATCH status", "PATCH status")
+	r.wantSent("PATCH status", "PATCH status")
 	r.wantStored(w, ready)
 }
 

@@ -77,7 +77,7 @@ func TestOutcomeTable(t *testing.T) {
 		},
 		"panic": {
 			end: func(context.Context, func(), *v1.Widget) error { panic("oops") }, err: errPanicked,
-			conditions: "S=False/Panic@2 Provisioned=True/Created@1 Reconciling=True/Panic@2",
+			conditions: "S=False/Panic@2" + provisioned + " Reconciling=True/Panic@2",
 		},
 		"conflict": {end: with(fmt.Errorf("child: %w", errConflict)), conditions: undecided, err: errConflict},
 		"shutdown": {
@@ -123,7 +123,7 @@ func TestOutcomeTable(t *testing.T) {
 				r.wantSent("PATCH status")
 				r.wantStored(w, summary+c.conditions[1:])
 				r.equal("top-level generation", stored(r, w).Status.ObservedGeneration, max(c.observed, 1))
-				r.equal("edits kept", stored(r, w).Status.Phase == "edited", name != "panic")
+				r.equal("the edit", stored(r, w).Status.Phase, "edited")
 				if c.kstatus == "" {
 					c.kstatus = kstatus.InProgressStatus
 				}
@@ -165,7 +165,7 @@ func noVerdicts() map[string]body {
 	}
 }
 
-func TestNoVerdictLeavesFailuresStanding(t *testing.T) {
+func TestNoVerdictLeavesFailuresStandingUntilAnInputChanges(t *testing.T) {
 	for name, end := range noVerdicts() {
 		for failure, want := range map[error]string{
 			errBoom:                          "Ready=False/ReconcileFailed@1 Provisioned=%s Degraded=True/ReconcileFailed@1 Reconciling=True/ReconcileFailed@1",
@@ -178,7 +178,18 @@ func TestNoVerdictLeavesFailuresStanding(t *testing.T) {
 				if name == "pause" {
 					want += " Paused=True/Paused@1"
 				}
-				for _, verdict := range []conditions.Verdict{{Status: "False", Reason: "Lost"}, {Status: "True", Reason: "Found"}} {
+				for _, step := range []struct {
+					verdict conditions.Verdict
+					movedOn string
+				}{
+					{conditions.Verdict{Status: "True", Reason: "Created", Message: "only this is new"}, ""},
+					{conditions.Verdict{Status: "False", Reason: "Lost"}, "Ready=False/Lost@1 Provisioned=%s Degraded=False/Fine@1 Reconciling=True/Lost@1"},
+					{conditions.Verdict{Status: "True", Reason: "Found"}, "Ready=Unknown/Progressing@1 Provisioned=%s Degraded=False/Fine@1 Reconciling=True/Progressing@1"},
+				} {
+					verdict := step.verdict
+					if name != "pause" && step.movedOn != "" {
+						want = step.movedOn
+					}
 					_ = pass(r, guard, w, func(ctx context.Context, w *v1.Widget) (reconcile.Result, error) {
 						conditions.Mark(w, "Provisioned", verdict)
 						conditions.MarkFalse(w, "Degraded", "Fine", "")
@@ -191,7 +202,7 @@ func TestNoVerdictLeavesFailuresStanding(t *testing.T) {
 	}
 }
 
-func TestNoVerdictLowersButNeverRaisesTheSummary(t *testing.T) {
+func TestNoVerdictNeverMakesTheSummaryTrue(t *testing.T) {
 	for name, end := range noVerdicts() {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -201,9 +212,12 @@ func TestNoVerdictLowersButNeverRaisesTheSummary(t *testing.T) {
 				{conditions.Verdict{Status: "Unknown", Reason: "B"}, conditions.Verdict{Status: "Unknown", Reason: "B"}},
 				{conditions.Verdict{Status: "False", Reason: "C"}, conditions.Verdict{Status: "False", Reason: "C"}},
 				{conditions.Verdict{Status: "False", Reason: "D"}, conditions.Verdict{Status: "False", Reason: "D"}},
-				{conditions.Verdict{Status: "Unknown", Reason: "E"}, conditions.Verdict{Status: "False", Reason: "D"}},
-				{conditions.Verdict{Status: "True", Reason: "F"}, conditions.Verdict{Status: "False", Reason: "D"}},
+				{conditions.Verdict{Status: "Unknown", Reason: "E"}, conditions.Verdict{Status: "Unknown", Reason: "E"}},
+				{conditions.Verdict{Status: "True", Reason: "F"}, conditions.Verdict{Status: "Unknown", Reason: "Progressing"}},
 			} {
+				if name == "pause" && step.input.Reason > "D" {
+					step.want = conditions.Verdict{Status: "False", Reason: "D"} // a paused object has not moved on
+				}
 				_ = pass(r, guard, w, func(ctx context.Context, w *v1.Widget) (reconcile.Result, error) {
 					conditions.Mark(w, "Provisioned", step.input)
 					return end(ctx, w)
@@ -339,7 +353,7 @@ func TestBodyMaySayThatItIsNotPaused(t *testing.T) {
 
 func explode() { panic("password=hunter2") }
 
-func TestPanicKeepsFlushedEditsAndItsStackStaysOutOfStatus(t *testing.T) {
+func TestPanicKeepsItsEditsAndItsStackStaysOutOfStatus(t *testing.T) {
 	r := newRig(t)
 	guard, w := readyWidget(r, func(o *options) {
 		o.Redact = func(err error) string { return strings.ReplaceAll(err.Error(), "hunter2", "***") }
@@ -361,7 +375,7 @@ func TestPanicKeepsFlushedEditsAndItsStackStaysOutOfStatus(t *testing.T) {
 		}))
 	}()
 	got := stored(r, w)
-	r.equal("fields", []any{got.Status.Phase, got.Status.Count}, []any{"flushed", int64(0)})
+	r.equal("fields", []any{got.Status.Phase, got.Status.Count}, []any{"half done", int64(1)})
 	r.equal("message", conditions.Get(got, "Ready").Stored.Message, "panic: password=***")
 	if !strings.Contains(logged.String(), "explode") {
 		t.Errorf("the log has no stack: %s", logged.String())

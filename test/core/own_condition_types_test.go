@@ -124,7 +124,7 @@ func TestSchemaWhoseTypeIsAnEnum(t *testing.T) {
 	}))
 	o.equal("error", err.Error(), "terminal error: boom")
 	o.want("Ready=False Provisioned=Unknown")
-	o.equal("the log says what to do", strings.Contains(log.String(), "Options.DisableKstatus"), true)
+	o.equal("the log says what to do", strings.Contains(log.String(), "crdcheck says what to change"), true)
 
 	o.must(o.pass(mark))
 	paused := func() { o.must(o.pass(func(context.Context, classic) error { return status.Paused("") })) }
@@ -147,6 +147,7 @@ func TestFailureShowsInASchemaWhoseReasonIsAnEnum(t *testing.T) {
 	})
 	o.must(o.pass(mark))
 	o.want(healthy)
-	o.wantError(o.pass(func(context.Context, classic) error { return errBoom }), "boom", `Unsupported value: "ReconcileFailed"`)
-	o.want("Ready=False Provisioned=True")
+	o.wantError(o.pass(func(context.Context, classic) error { return errBoom }), "boom")
+	o.wantMessage(o.raw, "Ready", "boom")
+	o.want("Ready=False Provisioned=True Reconciling=True")
 }

@@ -62,7 +62,7 @@ func TestBodysOwnWritesAreTolerated(t *testing.T) {
 			panic("oops")
 		})), "oops")
 		r.wantStored(w, "Ready=False/Panic@1 Provisioned=False/Resizing@1 Reconciling=True/Panic@1")
-		r.equal("phase", stored(r, w).Status.Phase, "")
+		r.equal("phase", stored(r, w).Status.Phase, "half done")
 	})
 }
 

@@ -121,9 +121,9 @@ func TestPatchObjectOnAnUnstructuredObject(t *testing.T) {
 func TestMisusedPatchObjectSendsNothing(t *testing.T) {
 	r := newRig(t)
 	guard, w := readyWidget(r)
-	r.wantError(status.PatchObject(r.Context(), w, defaultSize), "no pass is running")
+	r.wantError(status.PatchObject(r.Context(), w, defaultSize), "no reconcile is running")
 	r.must(pass(r, guard, w, does(func(ctx context.Context, w *v1.Widget) error {
-		r.wantError(status.PatchObject(ctx, w.DeepCopy(), defaultSize), "no pass is running on this object")
+		r.wantError(status.PatchObject(ctx, w.DeepCopy(), defaultSize), "no reconcile is running on this object")
 		r.wantError(status.PatchObject[client.Object](ctx, w, nil), "the edit is nil")
 		r.wantError(status.PatchObject(ctx, w, func(w *v1.Widget) error { w.Status.Count++; return defaultSize(w) }), "changes the status")
 		r.wantError(status.PatchObject(ctx, w, func(w *v1.Widget) error { return errors.Join(defaultSize(w), errBoom) }), "boom")

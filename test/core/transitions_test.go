@@ -43,7 +43,7 @@ func TestHookSeesANewStatusWithTheSameReasonAndWhichAreFailures(t *testing.T) {
 		want     string
 	}{
 		{"False", nil, "Degraded"},
-		{"True", nil, "Ready Degraded! Reconciling"},
+		{"True", nil, "Ready! Degraded! Reconciling"},
 		{"True", errBoom, "Ready! Reconciling! Failing!"},
 	} {
 		_ = pass(r, guard, w, does(func(_ context.Context, w *v1.Widget) error {
@@ -67,7 +67,7 @@ func TestHookSeesWhatAnUnansweredFlushStoredButNotAnotherWritersChanges(t *testi
 				w.Status.Count = count
 				return nil
 			})))
-			r.equal("transitions", transitions(), "Ready Provisioned Reconciling")
+			r.equal("transitions", transitions(), "Ready! Provisioned Reconciling")
 		})
 	}
 }

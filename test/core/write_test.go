@@ -132,7 +132,7 @@ func TestFinalWriteHasItsOwnDeadline(t *testing.T) {
 	}
 }
 
-func TestRejectedStatusIsRecordedOnTheLastGoodOne(t *testing.T) {
+func TestRejectedStatusIsRecordedWithTheOtherEdits(t *testing.T) {
 	for name, edit := range map[string]func(*v1.Widget){
 		"schema":          func(w *v1.Widget) { w.Status.Phase = strings.Repeat("x", 41) },
 		"condition type":  func(w *v1.Widget) { conditions.MarkTrue(w, "not a type", "X", "") },
@@ -152,7 +152,7 @@ func TestRejectedStatusIsRecordedOnTheLastGoodOne(t *testing.T) {
 			}
 			r.wantStored(w, "Ready=False/StatusRejected@1 Provisioned=True/Created@1 Reconciling=True/StatusRejected@1")
 			r.wantMessage(w, "Ready", "rejected the status", "boom")
-			r.equal("count", stored(r, w).Status.Count, int64(0))
+			r.equal("count", stored(r, w).Status.Count, int64(5))
 			r.wantKstatus(w, kstatus.InProgressStatus)
 		})
 	}
@@ -199,9 +199,8 @@ func TestMissingRBACIsNamedAndTrapsNoDeletion(t *testing.T) {
 
 func TestMessageChangesAloneAreRateLimited(t *testing.T) {
 	for name, end := range map[string]func(string) error{
-		"failing":  errors.New,
-		"terminal": func(text string) error { return reconcile.TerminalError(errors.New(text)) },
-		"waiting":  func(text string) error { return status.Waiting("Starting", text, 0) },
+		"failing": errors.New,
+		"waiting": func(text string) error { return status.Waiting("Starting", text, 0) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

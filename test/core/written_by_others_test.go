@@ -3,6 +3,7 @@ package core_test
 import (
 	"context"
 	"net/http"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -116,7 +117,9 @@ func TestBodyMayRestartAnUnstampedCondition(t *testing.T) {
 func TestUnstampedConditionIsResetEvenIfTheBaselineIsRefused(t *testing.T) {
 	for name, refuses := range map[string]func(untyped) bool{
 		"and a failure is stored without the pass's edits": func(u untyped) bool { return conditions.Get(u, "Ready").Stored.Reason != status.ReasonStatusRejected },
-		"and so is all but the smallest write":             func(u untyped) bool { return conditions.Get(u, "Reconciling").Freshness != conditions.Absent },
+		"and so is all but the smallest write": func(u untyped) bool {
+			return !strings.Contains(conditions.Get(u, "Ready").Stored.Message, "could not be stored")
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

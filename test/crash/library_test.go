@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -66,12 +65,12 @@ func widgetIsGone(ctx context.Context, r client.Reader) error {
 }
 
 // guarded is a scenario with one guarded controller, whose body is built anew after each crash.
-func guarded(verifyCache bool, build func(client.Client) (body, error), watches ...crashtest.Watch) crashtest.Scenario {
+func guarded(build func(client.Client) (body, error), watches ...crashtest.Watch) crashtest.Scenario {
 	return crashtest.Scenario{
 		Scheme: v1.NewScheme(), CRDs: v1.CRDs(), Objects: []client.Object{widget()},
 		Controllers: []crashtest.Controller{{For: &v1.Widget{}, Watches: watches, New: func(c client.Client) (reconcile.Reconciler, error) {
 			guard, err := status.NewGuard(c, status.Options[*v1.Widget]{
-				Conditions: conditions.NewSet("Ready", conditions.Positive("Provisioned")), VerifyCache: verifyCache,
+				Conditions: conditions.NewSet("Ready", conditions.Positive("Provisioned")),
 			})
 			if err != nil {
 				return nil, err
@@ -90,7 +89,7 @@ func provisioned(_ context.Context, w *v1.Widget) (reconcile.Result, error) {
 
 // everyOutcome takes the guard through success, waiting, failure, a panic, a pause and a terminal error.
 func everyOutcome() crashtest.Scenario {
-	s := guarded(false, func(client.Client) (body, error) {
+	s := guarded(func(client.Client) (body, error) {
 		return func(ctx context.Context, w *v1.Widget) (reconcile.Result, error) {
 			w.Status.Count = int64(w.Spec.Size)
 			switch w.Spec.Size {
@@ -118,8 +117,8 @@ func everyOutcome() crashtest.Scenario {
 }
 
 // withChild keeps a child's spec in step with the parent's, and mirrors its readiness.
-func withChild(verifyCache bool) crashtest.Scenario {
-	s := guarded(verifyCache, func(c client.Client) (body, error) {
+func withChild() crashtest.Scenario {
+	s := guarded(func(c client.Client) (body, error) {
 		return func(ctx context.Context, w *v1.Widget) (reconcile.Result, error) {
 			child := &v1.Plain{ObjectMeta: named(w.Name)}
 			_, err := controllerutil.CreateOrUpdate(ctx, c, child, func() error {
@@ -148,9 +147,9 @@ func withChild(verifyCache bool) crashtest.Scenario {
 }
 
 // withVolume provisions something outside under a finalizer, behind a generation predicate.
-func withVolume(verifyCache bool) crashtest.Scenario {
+func withVolume() crashtest.Scenario {
 	var volumes map[string]bool
-	s := guarded(verifyCache, func(c client.Client) (body, error) {
+	s := guarded(func(c client.Client) (body, error) {
 		create := func(ctx context.Context, w *v1.Widget) (reconcile.Result, error) {
 			err := crashtest.SideEffect(ctx, crashtest.Effect{Name: "create volume", Key: string(w.UID)}, func() error {
 				volumes[string(w.UID)] = true
@@ -202,7 +201,7 @@ func operation(c client.Client, options reentrancy.Options[*v1.Widget, int32]) (
 
 // withMarker charges once and makes one child for each size.
 func withMarker() crashtest.Scenario {
-	s := guarded(false, func(c client.Client) (body, error) {
+	s := guarded(func(c client.Client) (body, error) {
 		return operation(c, reentrancy.Options[*v1.Widget, int32]{
 			Do: func(ctx context.Context, w *v1.Widget, m reentrancy.Marker[int32]) error {
 				part := &v1.Part{ObjectMeta: named(m.Name(w.Name)), Spec: v1.Spec{Size: m.Payload}}
@@ -231,7 +230,7 @@ func withMarker() crashtest.Scenario {
 
 // withExpiry starts an operation that never finishes.
 func withExpiry(hold bool) crashtest.Scenario {
-	s := guarded(false, func(c client.Client) (body, error) {
+	s := guarded(func(c client.Client) (body, error) {
 		return operation(c, reentrancy.Options[*v1.Widget, int32]{
 			Do: func(ctx context.Context, _ *v1.Widget, m reentrancy.Marker[int32]) error {
 				return crashtest.SideEffect(ctx, crashtest.Effect{Name: "start", Key: m.ID}, func() error { return nil })
@@ -251,7 +250,7 @@ func withExpiry(hold bool) crashtest.Scenario {
 
 // withTwoGuards has a second controller that owns one more condition of the same object.
 func withTwoGuards() crashtest.Scenario {
-	s := guarded(false, func(client.Client) (body, error) { return provisioned, nil })
+	s := guarded(func(client.Client) (body, error) { return provisioned, nil })
 	s.Controllers = append(s.Controllers, crashtest.Controller{Name: "backup", For: &v1.Widget{}, New: func(c client.Client) (reconcile.Reconciler, error) {
 		guard, err := status.NewGuard(c, status.Options[*v1.Widget]{Conditions: conditions.NewSet("Protected", conditions.Positive("BackedUp")), Secondary: true})
 		if err != nil {
@@ -268,7 +267,7 @@ func withTwoGuards() crashtest.Scenario {
 
 func libraryScenarios() map[string]crashtest.Scenario {
 	return map[string]crashtest.Scenario{
-		"every outcome": everyOutcome(), "child": withChild(true), "two guards": withTwoGuards(), "finalizer": withVolume(true),
+		"every outcome": everyOutcome(), "child": withChild(), "two guards": withTwoGuards(), "finalizer": withVolume(),
 		"marker": withMarker(), "expiry": withExpiry(false), "overdue": withExpiry(true),
 	}
 }
@@ -284,20 +283,6 @@ func TestTheLibrarySurvivesFaultsAndPairsOfThem(t *testing.T) {
 				t.Error("no pair ran")
 			}
 		})
-	}
-}
-
-func TestWithoutVerifyCacheOnlyAStaleRestartGetsPastTheGuard(t *testing.T) {
-	for want, s := range map[string]crashtest.Scenario{
-		"a volume exists that no finalizer protects": withVolume(false),
-		"metadata.generation of Plain default/crash": withChild(false),
-	} {
-		_, err := crashtest.Explore(t.Context(), s)
-		if f, ok := errors.AsType[*crashtest.Failure](err); !ok || !strings.HasPrefix(f.Token, "stale-restart:") || !strings.Contains(f.Detail, want) {
-			t.Errorf("want %q after a stale restart, got: %v", want, err)
-		}
-		s.Skip = crashtest.StaleRestarts
-		crashtest.Run(t, s)
 	}
 }
 

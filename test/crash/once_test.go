@@ -53,7 +53,7 @@ func (s settler) Reconcile(ctx context.Context, w *v1.Widget) (reconcile.Result,
 // payingOnce must end with one payment. Unless the bank can be asked, only the person can end a run.
 func payingOnce(canAsk bool, replicas int) (crashtest.Scenario, *bank) {
 	b := &bank{answers: map[string]int{}}
-	s := guarded(false, func(c client.Client) (body, error) {
+	s := guarded(func(c client.Client) (body, error) {
 		return operation(c, reentrancy.Options[*v1.Widget, int32]{
 			AtMostOnce: true, Lifetime: time.Minute,
 			Do: func(ctx context.Context, _ *v1.Widget, m reentrancy.Marker[int32]) error {

@@ -16,7 +16,6 @@ import (
 	guardconditions "github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/internal/crdcheck"
 	"github.com/statusguard/statusguard/internal/decide"
-	"github.com/statusguard/statusguard/internal/valid"
 	"github.com/statusguard/statusguard/status"
 )
 
@@ -49,7 +48,6 @@ func withMaxLength(t *testing.T, limit int) *definition {
 }
 
 func TestOnlyASchemaThatHindersAGuardGetsANote(t *testing.T) {
-	longest := len(valid.Message(strings.Repeat("x", 1<<20)))
 	for name, tc := range map[string]struct {
 		crd      *definition
 		baseline []string
@@ -76,8 +74,7 @@ func TestOnlyASchemaThatHindersAGuardGetsANote(t *testing.T) {
 		"seven items":           {crd: withMaxItems(t, 7)},
 		"seven with five names": {withMaxItems(t, 7), strings.Fields("A B C D E"), crdcheck.ConditionsMaxItems, "at least 8"},
 
-		"message one short": {withMaxLength(t, longest-1), nil, crdcheck.MessageMaxLength, fmt.Sprint("Raise maxLength to ", longest)},
-		"longest message":   {crd: withMaxLength(t, longest)},
+		"a short message": {crd: withMaxLength(t, 100)},
 	} {
 		r := report(t, tc.crd, tc.baseline...)
 		switch {
@@ -161,12 +158,19 @@ func TestWithAnEnumThatLacksTheGuardsTypesNeitherAStallNorAPauseShows(t *testing
 	}
 }
 
-func TestWithARefusedReasonOrARequiredKeyANewObjectGetsNoConditions(t *testing.T) {
-	for _, crd := range []*definition{withReasons(t, "Available"), withSeverity(t, "{type: string}")} {
-		noteSays(t, crd, "a new object may get no status at all")
-		if stored := underGuard(t, crd).pass(nil); len(stored) > 0 {
-			t.Errorf("stored %v", stored)
-		}
+func TestWithARequiredKeyANewObjectGetsNoConditions(t *testing.T) {
+	crd := withSeverity(t, "{type: string}")
+	noteSays(t, crd, "a new object may get no status at all")
+	if stored := underGuard(t, crd).pass(nil); len(stored) > 0 {
+		t.Errorf("stored %v", stored)
+	}
+}
+
+func TestARefusedReasonIsReplaced(t *testing.T) {
+	crd := withReasons(t, "Available")
+	noteSays(t, crd, "stores the nearest that it allows")
+	if ready := underGuard(t, crd).pass(nil)["Ready"]; ready.Status != "True" || ready.Reason != "Available" {
+		t.Errorf("stored %v", ready)
 	}
 }
 
@@ -189,7 +193,7 @@ func TestTheReasonsThatTheNoteAsksForAreEnough(t *testing.T) {
 	}
 }
 
-func TestWithNoRoomForTheGuardsConditionsACauseIsLost(t *testing.T) {
+func TestWithNoRoomForTheGuardsConditionsOnlyTheyAreLost(t *testing.T) {
 	inputs := []string{"A", "B", "C"}
 	const cause = "the disk is full"
 	for name, tc := range map[string]struct {
@@ -201,28 +205,23 @@ func TestWithNoRoomForTheGuardsConditionsACauseIsLost(t *testing.T) {
 		"advised maxItems": {withMaxItems(t, 7), false},
 	} {
 		if tc.lost {
-			noteSays(t, tc.crd, "a failure, a wait or a pause may be stored as StatusRejected, without its cause")
+			noteSays(t, tc.crd, "guard leaves")
 		}
 		g := underGuard(t, tc.crd, inputs...)
 		for _, ending := range []error{errors.New(cause), status.WaitingForEvent("Disk", cause), status.Paused(cause)} {
 			g.pass(nil, inputs...)
 			stored := g.pass(ending, inputs...)
-			if strings.Contains(fmt.Sprint(stored), cause) == tc.lost || (stored["Ready"].Reason == status.ReasonStatusRejected) != tc.lost {
+			paused := status.OutcomeOf(ending).Kind == status.OutcomePaused
+			if (len(stored) == 1+len(inputs)) != tc.lost || !paused && stored["Ready"].Message != cause {
 				t.Errorf("%s: %T stored %v", name, ending, stored)
 			}
 		}
 	}
 }
 
-func TestAMessageOverTheLimitCostsTheReconcileItsEdits(t *testing.T) {
-	for limit, says := range map[int]string{valid.ShortMessage: "cut to 256 bytes", 100: "hides the cause"} {
-		crd := withMaxLength(t, limit)
-		noteSays(t, crd, says)
-		stored := underGuard(t, crd, "A").pass(errors.New(strings.Repeat("x", 2000)), "A")
-		ready := stored["Ready"]
-		if stored["A"].Status == "True" || ready.Reason != status.ReasonStatusRejected ||
-			strings.HasSuffix(ready.Message, "[cut]") != (limit == valid.ShortMessage) {
-			t.Errorf("with a limit of %d, got %+v", limit, stored)
-		}
+func TestAMessageOverTheLimitIsOnlyCut(t *testing.T) {
+	stored := underGuard(t, withMaxLength(t, 100), "A").pass(errors.New(strings.Repeat("x", 2000)), "A")
+	if ready := stored["Ready"]; stored["A"].Status != "True" || ready.Reason != status.ReasonFailed || !strings.HasSuffix(ready.Message, "[cut]") {
+		t.Errorf("got %+v", stored)
 	}
 }

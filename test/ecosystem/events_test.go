@@ -18,7 +18,7 @@ import (
 	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
 
-func TestTheServerStoresOneEventForEachTransition(t *testing.T) {
+func TestTheServerStoresOneEventForEachChange(t *testing.T) {
 	needsFullServer(t)
 	t.Parallel()
 	for group, adapter := range map[string]func(manager.Manager) status.Hook{
@@ -52,17 +52,10 @@ func TestTheServerStoresOneEventForEachTransition(t *testing.T) {
 			const baseline = ": the controller has not reported on this yet"
 			want := []string{
 				"Normal Pending Ready is Unknown" + baseline,
-				"Normal Pending Running is Unknown" + baseline,
-				"Normal Pending Reconciling is True" + baseline,
 				"Normal Satisfied Ready is True",
-				"Normal Started Running is True",
-				"Normal ConditionRemoved Reconciling was removed",
 				"Warning ReconcileFailed Ready is False: bad password ***",
-				"Warning ReconcileFailed Reconciling is True: bad password ***",
 				"Warning " + reason[:128] + " Ready is False: 100%d " + strings.Repeat("é", 496) + "… [cut]",
-				"Warning " + reason[:128] + " Reconciling is True: 100%d " + strings.Repeat("é", 494) + "… [cut]",
 				"Normal Starting Ready is False: soon",
-				"Normal Starting Reconciling is True: soon",
 			}
 			slices.Sort(want)
 			eventually(t, func() error {

@@ -116,14 +116,23 @@ func TestSpecOrStampThatDownstreamDoesNotKeepIsAFailure(t *testing.T) {
 	} {
 		t.Run(named, func(t *testing.T) {
 			w, _ := readyOrigin(t)
-			link := linkTo(behind(t, func(r *admission.Request) *metav1.Status { edit(r.Object); return nil }))
+			link := linkTo(behind(t, func(r *admission.Request) *metav1.Status {
+				if r.Object != nil {
+					edit(r.Object)
+				}
+				return nil
+			}))
 			home.resize(t, w, 4)
-			for _, w := range []*v1.Widget{w, w, newOrigin(t)} {
+			for i, w := range []*v1.Widget{w, w, newOrigin(t)} {
 				w, err := home.pass(t, w, link.Sync)
 				if wantOrdinaryError(t, err, named); !conditions.IsFalse(w, "Ready") {
 					t.Errorf("the origin has %v", w.Status.Conditions)
 				}
-				hub.expect(t, w, serve, ready)
+				if i < 2 || named != relay.OriginAnnotation {
+					hub.expect(t, w, serve, ready)
+				} else if err := hub.Get(t.Context(), client.ObjectKeyFromObject(w), &v1.Widget{}); !apierrors.IsNotFound(err) {
+					t.Errorf("the copy that never had its annotation is still there: %v", err)
+				}
 			}
 		})
 	}

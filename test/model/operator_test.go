@@ -60,7 +60,7 @@ func initialOfReady(p *v1.Plain) string {
 
 // start makes a new process of the operator, which remembers nothing.
 func (w *world) start() {
-	options := status.Options[*v1.Plain]{Conditions: conditions.NewSet("Ready", conditions.Positive(input)), VerifyCache: true}
+	options := status.Options[*v1.Plain]{Conditions: conditions.NewSet("Ready", conditions.Positive(input))}
 	if w.hasContract() {
 		options.Conditions = conditions.NewSet("Ready", conditions.Positive(input), conditions.Negative("Degraded"))
 		options.FailureCondition, options.AlwaysPresent = "Degraded", []string{"Degraded"}

@@ -131,7 +131,7 @@ func live[T client.Object](t *testing.T, obj T, s shape) {
 	see("failed", inProgress("disk is full"))
 	run(ctx, nil, func(ctx context.Context, obj T) error {
 		must(t, errors.Join(provision(ctx, obj), status.Flush(ctx)))
-		see("flushed", midPass(inProgress("disk is full")))
+		see("flushed", midPass(inProgress("no reconcile has finished for this generation yet")))
 		return nil
 	})
 	see("ready", healthy)

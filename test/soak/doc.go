@@ -6,9 +6,8 @@
 //	GOGC=400 go test ./soak -v -timeout 1h -run Kills -seeds 8 -kills 128
 //
 // The operator uses a guard, a finalizer, a marker and an at-most-once payment, and
-// has a second controller with a secondary guard. Some of its replicas set
-// VerifyCache. The seed decides whether the kind has its own condition type, and
-// whether its CRD holds the baseline.
+// has a second controller with a secondary guard. The seed decides whether the kind
+// has its own condition type, and whether its CRD holds the baseline.
 //
 // All of these act on it, and a run fails if one never has:
 //

@@ -58,10 +58,10 @@ const (
 
 // settings are what the test tells a replica.
 type settings struct {
-	Gateway                    string
-	Seed                       uint64
-	OwnConditions, VerifyCache bool
-	Flaw                       flaw
+	Gateway       string
+	Seed          uint64
+	OwnConditions bool
+	Flaw          flaw
 	// Spared names the Widgets whose passes meet no injected fault and little backoff.
 	Spared []string
 }
@@ -122,8 +122,7 @@ type body[C any] = func(context.Context, *object[C]) (reconcile.Result, error)
 
 func (op *operator[C]) addPrimary(mgr manager.Manager) error {
 	guard, errGuard := status.NewGuard(op.client, status.Options[*object[C]]{
-		Conditions:  conditions.NewSet(ready, conditions.Positive(provisioned), conditions.Negative(resizing), conditions.Negative(paying)),
-		VerifyCache: op.VerifyCache,
+		Conditions: conditions.NewSet(ready, conditions.Positive(provisioned), conditions.Negative(resizing), conditions.Negative(paying)),
 	})
 	resize, errResize := op.newResize()
 	pay, errPay := op.newPay()
@@ -270,7 +269,7 @@ func (op *operator[C]) cleanup(ctx context.Context, w *object[C]) (reconcile.Res
 
 func (op *operator[C]) addSecondary(mgr manager.Manager) error {
 	guard, err := status.NewGuard(op.client, status.Options[*object[C]]{
-		Conditions: conditions.NewSet("", conditions.Positive(scanned)), Secondary: true, VerifyCache: op.VerifyCache,
+		Conditions: conditions.NewSet("", conditions.Positive(scanned)), Secondary: true,
 	})
 	if err != nil {
 		return err

@@ -16,21 +16,19 @@ import (
 
 // What a run counts, besides the faults of requests and the habits.
 const (
-	killedInWork    = "kills with a write in flight or a marker standing"
-	killedWriting   = "kills with a write in flight"
-	killedPaying    = "kills before a payment's reply"
-	killedBeside    = "kills beside a second replica"
-	verifyingStarts = "starts with VerifyCache"
-	trustingStarts  = "starts without"
-	downgrades      = "CRD downgrades"
-	upgrades        = "CRD upgrades"
-	answered        = "answers of "
+	killedInWork  = "kills with a write in flight or a marker standing"
+	killedWriting = "kills with a write in flight"
+	killedPaying  = "kills before a payment's reply"
+	killedBeside  = "kills beside a second replica"
+	downgrades    = "CRD downgrades"
+	upgrades      = "CRD upgrades"
+	answered      = "answers of "
 )
 
 // hostilities returns all that must happen in a run.
 func hostilities() []string {
 	all := []string{
-		killedInWork, killedWriting, killedPaying, killedBeside, verifyingStarts, trustingStarts,
+		killedInWork, killedWriting, killedPaying, killedBeside,
 		downgrades, upgrades, answered + happened, answered + didNotHappen,
 	}
 	for _, h := range habits {
@@ -166,13 +164,7 @@ func (s *soak) await(what string, done func() bool) {
 
 // launch starts a replica.
 func (s *soak) launch(spared []*siege) *replica {
-	verify := s.dice.IntN(2) == 0
-	if verify {
-		s.tally.count(verifyingStarts)
-	} else {
-		s.tally.count(trustingStarts)
-	}
-	settings := settings{Seed: s.dice.Uint64(), OwnConditions: s.server.ownConditions, VerifyCache: verify, Flaw: s.flaw}
+	settings := settings{Seed: s.dice.Uint64(), OwnConditions: s.server.ownConditions, Flaw: s.flaw}
 	for _, g := range spared {
 		settings.Spared = append(settings.Spared, g.name)
 	}

@@ -58,7 +58,7 @@ func (f *Failure) Advice() string {
 
 func (f *Failure) staleAdvice() string {
 	const (
-		own   = "A reconcile read an old copy of the object that it reconciles. Get it with mgr.GetAPIReader() before acting on it or, under the guard, set status.Options.VerifyCache."
+		own   = "A reconcile read an old copy of the object that it reconciles. Get it with mgr.GetAPIReader() before acting on it, or use the object that a status.Guard gives your function."
 		other = "The cache gave an old view of the kind %s, which is not the object being reconciled. Before acting on that, " +
 			"read it with the manager's API reader, or make the write conditional on its resourceVersion or UID."
 	)

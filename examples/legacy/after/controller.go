@@ -44,7 +44,6 @@ func NewReconciler(c client.Client, store objectstore.Client, region string) (*R
 		AlwaysPresent:      []string{"Degraded"},
 		ObservedGeneration: status.GenerationOnEveryPass,
 		DisableKstatus:     true,
-		VerifyCache:        true, // a restart on a lagging cache must not bring a deleted bucket back
 		Derive:             summarize,
 	})
 	return &Reconciler{client: c, store: store, region: region, guard: guard}, err

@@ -16,17 +16,15 @@ import (
 	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
 
-func verifying(o *options) { o.VerifyCache = true }
-
 func TestBaselineWriteVerifiesTheCache(t *testing.T) {
 	r := newRig(t)
 	w := create(r, &v1.Widget{})
-	r.must(pass(r, newGuard(r, verifying), w, provision))
+	r.must(pass(r, newGuard[*v1.Widget](r), w, provision))
 	r.wantSent("PATCH status", "PATCH status")
 }
 
 func TestFinalizerWriteVerifiesTheCache(t *testing.T) {
-	o := newDefaulted(t, verifying)
+	o := newDefaulted(t)
 	o.must(pass(o.rig, o.guard, o.obj, finalizer.Wrap(o.client, ours, provision, returns(nil))))
 	o.wantSent("PATCH", "PATCH status")
 	o.wantStored(o.raw, ready)
@@ -43,7 +41,7 @@ func TestCacheIsVerifiedByAReadIfNoWriteIsDue(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			o := newDefaulted(t, verifying)
+			o := newDefaulted(t)
 			o.must(pass(o.rig, o.guard, o.obj, wrap(o)))
 			o.wantSent("GET status", "PATCH status")
 		})
@@ -51,7 +49,7 @@ func TestCacheIsVerifiedByAReadIfNoWriteIsDue(t *testing.T) {
 }
 
 func TestPausedObjectGetsNoFinalizerForTheSakeOfVerifying(t *testing.T) {
-	o := newDefaulted(t, verifying)
+	o := newDefaulted(t)
 	o.must(pass(o.rig, o.guard, o.obj, status.PauseWhen(func(*v1.Widget) bool { return true }, finalizer.Wrap(o.client, ours, provision, returns(nil)))))
 	o.equal("finalizers", stored(o.rig, o.raw).GetFinalizers(), []string(nil))
 }
@@ -63,7 +61,7 @@ func TestBodyGetsTheCurrentSpecHoweverTheFirstWriteEnds(t *testing.T) {
 			"refused":    answer(http.StatusRequestEntityTooLarge),
 		} {
 			t.Run(write+", "+name, func(t *testing.T) {
-				o := newOwn(t, schema, verifying)
+				o := newOwn[*v1.Widget](t, schema)
 				o.frozen = o.current()
 				o.editSpec(o.raw)
 				o.on(write, 1, f)
@@ -86,7 +84,7 @@ func (o own[T]) current() T {
 }
 
 func TestOldCopyDoesNotEarnTheCurrentOneAFinalizer(t *testing.T) {
-	o := newDefaulted(t, verifying)
+	o := newDefaulted(t)
 	o.frozen = o.current()
 	o.editSpec(o.raw)
 	onlyAtFirst := finalizer.Options[*v1.Widget]{AddWhen: func(w *v1.Widget) bool { return w.Generation == 1 }}
@@ -98,7 +96,7 @@ func TestOldCopyDoesNotEarnTheCurrentOneAFinalizer(t *testing.T) {
 func TestNoBodyRunsOnAnObjectThatTheFirstWriteFindsGone(t *testing.T) {
 	for name, schema := range map[string]func(*schemaProps){"baseline": func(*schemaProps) {}, "finalizer": defaulting("Ready", "Provisioned")} {
 		t.Run(name, func(t *testing.T) {
-			o := newOwn(t, schema, verifying)
+			o := newOwn[*v1.Widget](t, schema)
 			o.frozen = o.current()
 			o.delete(o.raw)
 			o.must(pass(o.rig, o.guard, o.obj, finalizer.Wrap(o.client, ours, o.never("the body"), o.never("the cleanup"))))
@@ -116,7 +114,7 @@ func TestBodyGetsTheSpecThatAWebhookMadeOfTheFirstWrite(t *testing.T) {
 		return nil
 	})
 	var sizes []int32
-	r.must(pass(r, newGuard(r, verifying), w, finalizer.Wrap(r.client, ours, does(func(ctx context.Context, w *v1.Widget) error {
+	r.must(pass(r, newGuard[*v1.Widget](r), w, finalizer.Wrap(r.client, ours, does(func(ctx context.Context, w *v1.Widget) error {
 		sizes = append(sizes, w.Spec.Size)
 		return mark(ctx, w)
 	}), returns(nil))))
@@ -124,14 +122,14 @@ func TestBodyGetsTheSpecThatAWebhookMadeOfTheFirstWrite(t *testing.T) {
 }
 
 func TestPanicInAddWhenIsStoredWhileVerifying(t *testing.T) {
-	o := newDefaulted(t, verifying)
+	o := newDefaulted(t)
 	panics := finalizer.Options[*v1.Widget]{AddWhen: func(*v1.Widget) bool { panic("boom") }}
 	o.wantError(pass(o.rig, o.guard, o.obj, finalizer.Wrap(o.client, ours, provision, returns(nil), panics)), "boom")
 	o.wantMessage(o.raw, "Ready", "boom")
 }
 
 func TestNestedFinalizerIsNotStoredForTheSakeOfVerifying(t *testing.T) {
-	o := newDefaulted(t, verifying)
+	o := newDefaulted(t)
 	inner := finalizer.Wrap(o.client, "example.com/inner", provision, returns(nil))
 	outer := finalizer.Wrap(o.client, ours, func(ctx context.Context, w *v1.Widget) (reconcile.Result, error) { return o.guard.Run(ctx, w, inner) }, returns(nil))
 	_, err := outer(o.Context(), o.current())
@@ -142,7 +140,7 @@ func TestNestedFinalizerIsNotStoredForTheSakeOfVerifying(t *testing.T) {
 func TestPanicOfDeriveOnAnOldCopyDoesNotFailTheCurrentOne(t *testing.T) {
 	for name, schema := range map[string]func(*schemaProps){"no default": func(*schemaProps) {}, "a default": defaulting("Ready", "Provisioned")} {
 		t.Run(name, func(t *testing.T) {
-			o := newOwn(t, schema, verifying, func(o *options) {
+			o := newOwn(t, schema, func(o *options) {
 				o.Derive = func(w *v1.Widget, _ status.Outcome) {
 					if w.Generation == 1 {
 						panic("boom")
@@ -162,7 +160,7 @@ func TestPanicOfTheFilterOnTheCurrentCopyFailsASettledPass(t *testing.T) {
 	_, w := readyWidget(r)
 	r.frozen = w
 	r.patch(w, `{"metadata":{"annotations":{"class":"unknown"}}}`)
-	guard := newGuard(r, verifying, func(o *options) {
+	guard := newGuard(r, func(o *options) {
 		o.Filter = func(w *v1.Widget) bool {
 			if w.Annotations != nil {
 				panic("boom")

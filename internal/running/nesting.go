@@ -7,13 +7,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Wrapper is a context key for the object whose body a wrapper is running.
-type Wrapper string
+// Inside is a context key for the object whose body a wrapper is running.
+type Inside string
 
 // The wrappers that finalizer.Wrap must not be inside.
 const (
-	FinalizerWrapper Wrapper = "finalizer.Wrap"
-	OperationWrapper Wrapper = "Operation.Wrap"
+	InsideFinalizer Inside = "finalizer.Wrap"
+	InsideOperation Inside = "Operation.Wrap"
 )
 
 // Cleanup lets what runs inside a finalizer's cleanup hold the finalizer.

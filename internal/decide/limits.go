@@ -1,0 +1,90 @@
+package decide
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/refusal"
+)
+
+// Fit returns the conditions within the server's limits on reasons and messages. A reason
+// that the body chose is replaced only once the pass has failed over it.
+func (in *Input) Fit(list []metav1.Condition) []metav1.Condition {
+	if in.Limits.Reasons == nil && in.Limits.Message == 0 {
+		return list
+	}
+	var fitted []metav1.Condition
+	for _, c := range list {
+		stored := fields.Find(in.Stored.Conditions, c.Type)
+		if fields.Same(&c, stored) {
+			fitted = append(fitted, c)
+			continue
+		}
+		c.Message = in.Limits.Cut(c.Message)
+		if in.Limits.Allows(c.Reason) || in.fitReason(&c) {
+			fitted = append(fitted, c)
+		} else if stored != nil {
+			fitted = append(fitted, *stored)
+		}
+	}
+	return fitted
+}
+
+// fitReason reports false if c has to be left out, since the library reads its reason back.
+func (in *Input) fitReason(c *metav1.Condition) bool {
+	rejected := in.Outcome.Reason == ReasonStatusRejected
+	switch {
+	case in.IsFailure(c):
+		if i := slices.IndexFunc(in.FailureReasons, in.Limits.Allows); i >= 0 {
+			c.Reason = in.FailureReasons[i]
+			return true
+		}
+		return in.FailureShownBy() == in.Failure // then the write must fail, and not hide it
+	case in.isPlaceholder(c):
+		return false
+	case slices.Contains(in.Claims, c.Type):
+		return !rejected
+	case len(in.Limits.Reasons) == 0:
+	case rejected, in.Computes(c.Type), c.Reason == ReasonAsExpected, c.Reason == in.Set.Baseline().Reason, slices.Contains(DefaultReasons(), c.Reason):
+		c.Reason = in.Limits.Nearest(in.senseOf(c))
+	}
+	return true
+}
+
+func (in *Input) senseOf(c *metav1.Condition) refusal.Sense {
+	switch member := in.Member(c.Type); {
+	case c.Reason == ReasonDeleting:
+		return refusal.Deleting
+	case c.Type == ConditionPaused && c.Status == metav1.ConditionTrue:
+		return refusal.Paused
+	case c.Type == in.Summary && c.Status == metav1.ConditionTrue, member != nil && c.Status == member.Healthy, c.Reason == ReasonAsExpected:
+		return refusal.Healthy
+	case c.Type == ConditionStalled, in.Outcome.Failure() && in.Computes(c.Type):
+		return refusal.Failed
+	}
+	return refusal.Unfinished
+}
+
+// readsAsCurrent reports whether kstatus would call the object healthy. Of all summaries,
+// it knows only one called Ready.
+func (in *Input) readsAsCurrent(state fields.State) bool {
+	ready := fields.Find(state.Conditions, "Ready")
+	return (ready == nil || ready.Status == metav1.ConditionTrue) && (state.Observed == in.Generation || state.Observed == 0) &&
+		!isTrueIn(state.Conditions, ConditionReconciling) && !isTrueIn(state.Conditions, ConditionStalled)
+}
+
+// withheld returns a top-level generation that keeps kstatus waiting, for when the server takes
+// neither Reconciling nor Stalled. It returns observed if anything else relies on that.
+func (in *Input) withheld(observed int64) int64 {
+	switch {
+	case !in.setsObserved() || in.Observed != WhenFinished || in.NoStamps || in.Unstamped != nil:
+		return observed
+	case in.Generation > 1:
+		return in.Generation - 1
+	case in.Generation == 1 && !in.Limits.Unsigned:
+		return -1 // zero is left out, and kstatus then does not look
+	}
+	return observed
+}
