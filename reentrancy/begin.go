@@ -78,7 +78,7 @@ func (s *step[T, P]) propose(ctx context.Context) (*proposal[P], error) {
 		return nil, err
 	}
 	id := ids.New(ctx, s.obj.GetNamespace()+"/"+s.obj.GetName()+" "+s.options.Key)
-	return s.proposalAt(s.options.Now().UTC().Truncate(time.Second), id, payload)
+	return s.proposalAt(s.startNow(), id, payload)
 }
 
 func (s *step[T, P]) proposalAt(start time.Time, id string, payload P) (*proposal[P], error) {

@@ -17,8 +17,8 @@ import (
 	"github.com/statusguard/statusguard/internal/writer"
 )
 
-// apiKey is the context key of the writer.API of the operation that asks a probe.
-type apiKey struct{}
+// clientKey is the context key of the client of the operation that asks a probe.
+type clientKey struct{}
 
 // search is one look for a probe's child.
 type search struct {
@@ -53,11 +53,11 @@ func (s search) pastTheCache(ctx context.Context) (bool, error) {
 	if c, isClient := s.reader.(client.Client); isClient && !untyped {
 		return s.live(ctx, c)
 	}
-	api, _ := ctx.Value(apiKey{}).(writer.API)
-	if _, isCache := s.reader.(cache.Informers); !isCache || api.Client == nil {
+	c, _ := ctx.Value(clientKey{}).(client.Client)
+	if _, isCache := s.reader.(cache.Informers); !isCache || c == nil {
 		return false, nil // as far as anything shows, the reader has asked the server
 	}
-	found, err := s.live(ctx, api.Client)
+	found, err := s.live(ctx, c)
 	if meta.IsNoMatchError(err) || runtime.IsNotRegisteredError(err) || apierrors.IsForbidden(err) {
 		return false, nil // the cache is another cluster's
 	}

@@ -2,7 +2,6 @@ package reentrancy
 
 import (
 	"context"
-	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,10 +38,7 @@ func (o *Operation[T, P]) conclude(ctx context.Context, obj T) error {
 	if !marked {
 		return nil
 	}
-	if err := o.stepOn(ctx, obj).conclude(ctx, marker); err != nil {
-		return fmt.Errorf("operation %s on %s: %w", o.options.Key, fields.Describe(obj), err)
-	}
-	return nil
+	return o.describe(obj, o.stepOn(ctx, obj).conclude(ctx, marker))
 }
 
 func (s *step[T, P]) conclude(ctx context.Context, marker Marker[P]) error {

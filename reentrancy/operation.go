@@ -114,10 +114,15 @@ func (o *Operation[T, P]) Run(ctx context.Context, obj T) (Outcome[P], error) {
 			cleanup.Unfinished = after
 		}
 	}
-	if err != nil {
-		err = fmt.Errorf("operation %s on %s: %w", o.options.Key, fields.Describe(obj), err)
+	return s.outcome, o.describe(obj, err)
+}
+
+// describe returns nil for no error.
+func (o *Operation[T, P]) describe(obj T, err error) error {
+	if err == nil {
+		return nil
 	}
-	return s.outcome, err
+	return fmt.Errorf("operation %s on %s: %w", o.options.Key, fields.Describe(obj), err)
 }
 
 func (o *Operation[T, P]) stepOn(ctx context.Context, obj T) *step[T, P] {

@@ -113,7 +113,7 @@ func (s *step[T, P]) announce(ctx context.Context, began bool) (err error) {
 }
 
 func (s *step[T, P]) ask(ctx context.Context, marker Marker[P]) (bool, error) {
-	done, err := s.options.Done(context.WithValue(ctx, apiKey{}, s.api), s.obj, marker)
+	done, err := s.options.Done(context.WithValue(ctx, clientKey{}, s.api.Client), s.obj, marker)
 	if err != nil {
 		return false, fmt.Errorf("asking whether it is done: %w", err)
 	}
@@ -129,7 +129,7 @@ func (s *step[T, P]) adopt(ctx context.Context, value string) (bool, error) {
 	marker.OwnerUID, marker.Generation = s.obj.GetUID(), s.obj.GetGeneration()
 	if err == nil && yes && goesByTime(s.options.Done) {
 		// The restored children look newer than the run, so it starts again once none would count.
-		marker.Start = s.options.Now().UTC().Truncate(time.Second)
+		marker.Start = s.startNow()
 		var early bool
 		early, err = s.ask(ctx, marker)
 		yes = !early
@@ -154,6 +154,9 @@ func (s *step[T, P]) inherited() bool { return s.outcome.Marker.inheritedBy(s.ob
 func (m Marker[P]) inheritedBy(obj metav1.Object) bool {
 	return m.OwnerUID != "" && m.OwnerUID != obj.GetUID()
 }
+
+// startNow is the start of a run that begins now, as a marker stores it.
+func (s *step[T, P]) startNow() time.Time { return s.options.Now().UTC().Truncate(time.Second) }
 
 // age is negative for a start in the future.
 func (s *step[T, P]) age() time.Duration { return s.options.Now().Sub(s.outcome.Marker.Start) }

@@ -21,7 +21,7 @@ func credentials(text string) string {
 const (
 	passwordName = `(?i:pass(?:word|wd|phrase))`
 	// secretName ends the name of a key, a flag or a header whose value is secret.
-	secretName = `(?:(?i:pass(?:word|wd|phrase)(?:_?\d)?|pwd|[_-]pass|secret|token|credentials?|signature|\bsig|\bauth(?:orization)?|cookie|` +
+	secretName = `(?:(?i:` + passwordName + `(?:_?\d)?|pwd|[_-]pass|secret|token|credentials?|signature|\bsig|\bauth(?:orization)?|cookie|` +
 		`(?:api|access|account|private|secret|client|license|encryption|master|signing)[_-]?key(?:_base)?)|[a-z]Pass)`
 	// A bare value ends at white space or a quote, or where another key begins.
 	bare   = `[^\s"]+`
@@ -78,12 +78,12 @@ var (
 
 // hideValues keeps the quotes of a value, and the harmless keys that follow a bare one.
 func hideValues(value string) string {
-	for _, quote := range []string{`"`, `\"`, `'`} {
-		if strings.HasPrefix(value, quote) {
-			if value == quote+quote {
+	for _, mark := range []string{`"`, `\"`, `'`} {
+		if strings.HasPrefix(value, mark) {
+			if value == mark+mark {
 				return value
 			}
-			return quote + hidden + quote
+			return mark + hidden + mark
 		}
 	}
 	var out strings.Builder
@@ -144,7 +144,7 @@ func hideUnlessWord(value string) string {
 // hideUnlessOrdinary is given the key too, since what follows "secret: " is most often a name.
 func hideUnlessOrdinary(pair string) string {
 	parts := keyAndValue.FindStringSubmatch(pair)
-	value := strings.TrimRight(parts[2], `".,:;)]}\'`)
+	value := strings.TrimRight(parts[2], `"`+punctuation)
 	prose := !slices.ContainsFunc(strings.Fields(value), func(word string) bool { return len(word) >= shortestToken && !isWords(word) })
 	if prose || strings.Contains(value, "://") || strings.Contains(value, hidden) || nameOfASecret.FindString(pair) == parts[1]+value {
 		return pair

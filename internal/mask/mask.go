@@ -49,9 +49,11 @@ func maskQuery(query string) string {
 	return queryValue.ReplaceAllLiteralString(query, "="+hidden) + tail
 }
 
-// cutPunctuation takes off what more likely belongs to the sentence around a value.
+// punctuation at the end of a value more likely belongs to the sentence around it.
+const punctuation = `.,:;)]}\'`
+
 func cutPunctuation(value string) (_, tail string) {
-	rest := strings.TrimRight(value, `.,:;)]}\'`)
+	rest := strings.TrimRight(value, punctuation)
 	return rest, value[len(rest):]
 }
 

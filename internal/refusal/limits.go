@@ -53,16 +53,17 @@ func ConditionAt(field string) (index int, key string, ok bool) {
 	return index, match[2], err == nil
 }
 
-func (w Write) causes() []metav1.StatusCause {
-	if w.Answer.Details == nil {
+// Causes returns what an answer says of single fields, or nil.
+func Causes(answer metav1.Status) []metav1.StatusCause {
+	if answer.Details == nil {
 		return nil
 	}
-	return w.Answer.Details.Causes
+	return answer.Details.Causes
 }
 
 // Learn adds the limits that a schema has stated, and reports whether any is new.
 func (l Limits) Learn(w Write) (_ Limits, learned bool) {
-	for _, cause := range w.causes() {
+	for _, cause := range Causes(w.Answer) {
 		if strings.TrimPrefix(cause.Field, "status.") == "observedGeneration" && w.Sent.Observed < 0 && !l.Unsigned {
 			l.Unsigned, learned = true, true
 		}
@@ -120,7 +121,7 @@ func (l Limits) Guess(w Write) (_ Limits, narrowed bool) {
 		index, key, ok := ConditionAt(cause.Field)
 		return ok && key != "message" && index < len(w.Sent.Conditions) && !w.Extra(w.Sent.Conditions[index].Type)
 	}
-	if named, mentioned := Fields(w.Answer); named != nil || mentioned != nil || slices.ContainsFunc(w.causes(), namesAnother) {
+	if named, mentioned := Fields(w.Answer); named != nil || mentioned != nil || slices.ContainsFunc(Causes(w.Answer), namesAnother) {
 		return l, false
 	}
 	for _, c := range w.Sent.Conditions {

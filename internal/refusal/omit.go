@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,7 +36,7 @@ func Fields(answer metav1.Status) (named, mentioned []string) {
 			mentioned = add(mentioned, match[1])
 		}
 	}
-	causes := Write{Answer: answer}.causes()
+	causes := Causes(answer)
 	for _, cause := range causes {
 		if _, _, isCondition := ConditionAt(cause.Field); isCondition {
 			continue
@@ -123,7 +122,7 @@ func omitItems(sent, stored []any, paths []string) (kept []any) {
 		}
 	}
 	kept = []any{}
-	predecessors := sync.OnceValue(func() map[int][]any { return predecessorsOf(sent, stored) })
+	predecessors := predecessorsOf(sent, stored)
 	for i, item := range sent {
 		if below := refused[i]; below != nil {
 			item = omit(item, diff.Absent{}, below)
@@ -132,7 +131,7 @@ func omitItems(sent, stored []any, paths []string) (kept []any) {
 			}
 		}
 		if item == (diff.Absent{}) {
-			kept = append(kept, predecessors()[i]...)
+			kept = append(kept, predecessors[i]...)
 		} else {
 			kept = append(kept, item)
 		}

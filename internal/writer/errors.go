@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/refusal"
 )
 
 // Gone returns a NotFound error for obj. No error of this package is NotFound
@@ -135,9 +136,4 @@ func statusOf(err error) metav1.Status {
 }
 
 // causesOf returns what the server's answer in err says about single fields.
-func causesOf(err error) []metav1.StatusCause {
-	if details := statusOf(err).Details; details != nil {
-		return details.Causes
-	}
-	return nil
-}
+func causesOf(err error) []metav1.StatusCause { return refusal.Causes(statusOf(err)) }

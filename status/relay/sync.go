@@ -56,10 +56,11 @@ func (l Link[O, D]) Sync(ctx context.Context, origin O) (reconcile.Result, error
 
 // send returns the copy as stored. A Conflict asks for another try.
 func (l Link[O, D]) send(ctx context.Context, origin O, target D) (D, error) {
+	id := l.identify(ctx, origin)
 	stored, err := l.read(ctx, target)
 	if apierrors.IsNotFound(err) {
 		// The update below adds the labels that need the new copy's UID.
-		stored, err = l.create(ctx, origin, target)
+		stored, err = l.create(ctx, origin, id, target)
 	}
 	if err != nil {
 		return stored, err
@@ -68,7 +69,7 @@ func (l Link[O, D]) send(ctx context.Context, origin O, target D) (D, error) {
 		return stored, l.discard(ctx, origin, stored)
 	}
 	stamp, _ := OriginOf(stored)
-	if !l.identify(ctx, origin).succeeds(stamp) {
+	if !id.succeeds(stamp) {
 		return stored, foreignError(foreignMessage(stored) + ": delete it, or choose another name with Link.Target")
 	}
 	if stored.GetDeletionTimestamp() != nil {
@@ -77,7 +78,7 @@ func (l Link[O, D]) send(ctx context.Context, origin O, target D) (D, error) {
 	if stale, err := isStale(ctx, origin, stamp); stale || err != nil {
 		return stored, err
 	}
-	next, err := l.render(ctx, origin, stored)
+	next, err := l.render(origin, id, stored)
 	if err != nil || equality.Semantic.DeepEqual(stored, next) {
 		return stored, err
 	}
@@ -141,8 +142,8 @@ func (l Link[O, D]) update(ctx context.Context, origin O, stored, next D) (D, er
 	return reply, nil
 }
 
-func (l Link[O, D]) create(ctx context.Context, origin O, target D) (D, error) {
-	next, err := l.render(ctx, origin, target)
+func (l Link[O, D]) create(ctx context.Context, origin O, id Origin, target D) (D, error) {
+	next, err := l.render(origin, id, target)
 	if err == nil {
 		err = l.api().Create(ctx, next)
 	}
@@ -150,14 +151,14 @@ func (l Link[O, D]) create(ctx context.Context, origin O, target D) (D, error) {
 		return next, err
 	}
 	next.GetObjectKind().SetGroupVersionKind(target.GetObjectKind().GroupVersionKind()) // as after a read
-	if stamp, _ := OriginOf(next); stamp.UID != origin.GetUID() || !l.identify(ctx, origin).succeeds(stamp) {
+	if stamp, _ := OriginOf(next); stamp.UID != id.UID || !id.succeeds(stamp) {
 		return next, l.discard(ctx, origin, next)
 	}
 	return next, nil
 }
 
 // render returns what the copy should be. It shares nothing with its arguments.
-func (l Link[O, D]) render(ctx context.Context, origin O, stored D) (D, error) {
+func (l Link[O, D]) render(origin O, id Origin, stored D) (D, error) {
 	next := stored.DeepCopyObject().(D)
 	if err := l.Spec(origin.DeepCopyObject().(O), next); err != nil {
 		return next, upstreamError{fmt.Errorf("in Link.Spec: %w", err)}
@@ -165,7 +166,7 @@ func (l Link[O, D]) render(ctx context.Context, origin O, stored D) (D, error) {
 	if client.ObjectKeyFromObject(next) != client.ObjectKeyFromObject(stored) || next.GetUID() != stored.GetUID() || next.GetResourceVersion() != stored.GetResourceVersion() {
 		return next, fmt.Errorf("the identity of %s was changed by Link.Spec: copy labels and annotations, not all the metadata, and choose the name with Link.Target", fields.Describe(stored))
 	}
-	l.identify(ctx, origin).stamp(next)
+	id.stamp(next)
 	RewriteUIDLabels(next, origin, stored)
 	dropUpstreamOwners(next, origin)
 	return next, nil

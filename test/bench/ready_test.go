@@ -123,19 +123,11 @@ type run struct {
 func (r run) seconds() float64 { return r.elapsed.Seconds() }
 func (r run) sent() float64    { return float64(r.total()) }
 
-// race takes count new objects to Ready.
-func race(tb testing.TB, who contestant, count int) (result run) {
-	server := startServer(tb, who.baseline)
-	defer func() { check(tb, server.Stop()) }()
-	direct := plain.connect(tb, server.Config)
-	ctx, cancel := context.WithTimeout(tb.Context(), 20*time.Minute)
+// background runs functions until stop, which waits for them. One that fails ends the context.
+func background(tb testing.TB, timeout time.Duration) (_ context.Context, start func(func(context.Context) error), stop func()) {
+	ctx, cancel := context.WithTimeout(tb.Context(), timeout)
 	var running sync.WaitGroup
-	defer running.Wait()
-	defer cancel()
-
-	var sent traffic
-	op := newOperator(tb, sent.through(server.Config), who)
-	start := func(run func(context.Context) error) {
+	start = func(run func(context.Context) error) {
 		running.Go(func() {
 			if err := run(ctx); err != nil && ctx.Err() == nil {
 				tb.Error(err)
@@ -143,6 +135,19 @@ func race(tb testing.TB, who contestant, count int) (result run) {
 			}
 		})
 	}
+	return ctx, start, func() { cancel(); running.Wait() }
+}
+
+// race takes count new objects to Ready.
+func race(tb testing.TB, who contestant, count int) (result run) {
+	server := startServer(tb, who.baseline)
+	defer func() { check(tb, server.Stop()) }()
+	direct := plain.connect(tb, server.Config)
+	ctx, start, stop := background(tb, 20*time.Minute)
+	defer stop()
+
+	var sent traffic
+	op := newOperator(tb, sent.through(server.Config), who)
 	watcher, allFinished := newWatcher(tb, server.Config, count)
 	start(watcher.Start)
 	start(op.manager.Start)
@@ -175,8 +180,7 @@ func race(tb testing.TB, who contestant, count int) (result run) {
 			tb.Fatalf("%s undid its work: %+v", who.name, list.Items[i])
 		}
 	}
-	cancel()
-	running.Wait()
+	stop()
 	check(tb, server.Stop())
 	result.heap = liveHeap()
 	check(tb, op.store.Replace(nil, ""))

@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"sync"
 	"testing"
 	"time"
 
@@ -44,13 +43,11 @@ func restart(tb testing.TB, count int) (first, resync requests) {
 		finish(tb, direct, ours, earlier, objects[i])
 	}
 
-	ctx, cancel := context.WithTimeout(tb.Context(), 10*time.Minute)
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer cancel()
+	ctx, start, stop := background(tb, 10*time.Minute)
+	defer stop()
 	var sent traffic
 	op := newOperator(tb, sent.through(server.Config), ours)
-	running.Go(func() { _ = op.manager.Start(ctx) })
+	start(op.manager.Start)
 	check(tb, wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
 		return op.ended.Load() >= int64(count), nil
 	}))
