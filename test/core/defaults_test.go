@@ -150,6 +150,51 @@ func TestFlushOrConflictEndsAPause(t *testing.T) {
 	}
 }
 
+func TestFlushOrConflictDropsAnOldCauseOnlyOnceAnInputHasChanged(t *testing.T) {
+	for earlier, cause := range map[string]error{"Starting": status.Waiting("Starting", "", 0), status.ReasonFailed: errBoom, "Invalid": reconcile.TerminalError(status.Failure("Invalid", "odd", nil))} {
+		for name, end := range map[string]func(context.Context) error{"a flush": status.Flush, "a conflict": func(context.Context) error { return errConflict }} {
+			t.Run(earlier+" and "+name, func(t *testing.T) {
+				r := newRig(t)
+				guard, w := readyWidget(r)
+				_ = pass(r, guard, w, returns(cause))
+				reasonAfter := func(edit func(*v1.Widget)) string {
+					// A shutdown ends the reconcile, so that a flush is the last to decide.
+					ctx, shutDown := context.WithCancel(r.Context())
+					defer shutDown()
+					_, _ = passIn(ctx, guard, stored(r, w), does(func(ctx context.Context, w *v1.Widget) error {
+						if edit(w); end(ctx) != nil {
+							return errConflict
+						}
+						shutDown()
+						return ctx.Err()
+					}))
+					return conditions.Get(stored(r, w), "Ready").Stored.Reason
+				}
+				r.equal("with no news", reasonAfter(func(*v1.Widget) {}), earlier)
+				r.equal("with news", reasonAfter(func(w *v1.Widget) { conditions.MarkFalse(w, "Provisioned", "Copying", "") }), "Copying")
+				r.equal("Stalled", conditions.IsTrue(stored(r, w), "Stalled"), false)
+			})
+		}
+	}
+}
+
+func TestUpgradeThatAddsAnAlwaysPresentInputStoresNoUnknownBesideReady(t *testing.T) {
+	r := newRig(t)
+	_, w := readyWidget(r)
+	upgraded := newGuard[*v1.Widget](r, func(o *options) {
+		o.Conditions = conditions.NewSet("Ready", conditions.Positive("Provisioned"), conditions.Negative("Leaking"))
+		o.AlwaysPresent = []string{"Leaking"}
+	})
+	r.must(pass(r, upgraded, w, does(func(ctx context.Context, obj *v1.Widget) error {
+		obj.Status.Phase = "Checking"
+		r.must(status.Flush(ctx))
+		now := stored(r, w)
+		r.equal("Ready, and the new input, after a flush", []any{conditions.IsTrue(now, "Ready"), conditions.Get(now, "Leaking").Freshness}, []any{true, conditions.Absent})
+		return nil
+	})))
+	r.equal("the input is False in the end", conditions.IsFalse(stored(r, w), "Leaking"), true)
+}
+
 func TestFlushBeforeAPauseComesToRest(t *testing.T) {
 	r := newRig(t)
 	guard, w := readyWidget(r)
