@@ -55,8 +55,8 @@ type Transition struct {
 	// that is True, other than that of an operation which is running normally. It is
 	// true too if Ready falls for such a cause, or to False with no new spec or wait.
 	Failure bool
-	// Echo is true if another transition of the write tells the same news: Ready does
-	// for its inputs, Reconciling and Stalled.
+	// Echo is true if the transition is no news of its own: that of an input beside one
+	// of Ready, and that of Reconciling or Stalled unless it alone tells of a failure.
 	Echo bool
 }
 
