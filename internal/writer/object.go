@@ -97,9 +97,7 @@ func (s *Session) takeAllButStatus(reply client.Object, lock string) {
 	} else if s.seen == lock {
 		s.seen = reply.GetResourceVersion()
 	}
-	if s.lock == lock {
-		s.lock = reply.GetResourceVersion()
-	}
+	s.followLock(reply, lock)
 	next.GetObjectKind().SetGroupVersionKind(s.obj.GetObjectKind().GroupVersionKind())
 	s.layout.ShareStatus(next, s.obj)
 	fields.Replace(s.obj, next)

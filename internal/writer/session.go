@@ -227,9 +227,7 @@ func (s *Session) saw(fresh client.Object) {
 // sawReply notes the reply to a write that went on top of resourceVersion lock.
 func (s *Session) sawReply(reply client.Object, lock string) {
 	version := reply.GetResourceVersion()
-	if s.lock == lock {
-		s.lock = version
-	}
+	s.followLock(reply, lock)
 	// The object in memory takes the version only if it holds that content. It
 	// does not if the write went on a newer copy, or a webhook edited the spec.
 	if s.obj.GetResourceVersion() == lock && s.obj.GetGeneration() == reply.GetGeneration() {
@@ -238,6 +236,14 @@ func (s *Session) sawReply(reply client.Object, lock string) {
 		}
 	}
 	s.saw(reply)
+}
+
+// followLock moves the lock to a reply only if that has the base's status. A watch
+// prunes by the CRD that it began with, so a cached copy may lack what its version has.
+func (s *Session) followLock(reply client.Object, lock string) {
+	if s.lock == lock && (s.base == nil || s.layout.SameStatus(s.base, reply)) {
+		s.lock = reply.GetResourceVersion()
+	}
 }
 
 func (s *Session) sawGone() {

@@ -171,3 +171,34 @@ func TestBodyNeverRunsOnACopyOlderThanTheLastWrite(t *testing.T) {
 		r.wantStored(w, ready)
 	})
 }
+
+// A watch that began before a CRD's upgrade goes on pruning for a moment, so a cache
+// can hold the current resourceVersion with less than is stored.
+func TestAReplyOutranksACachedCopyOfTheSameVersion(t *testing.T) {
+	for name, write := range map[string]func(context.Context, *rig, *v1.Widget) error{
+		"a finalizer": func(ctx context.Context, r *rig, w *v1.Widget) error { return finalizer.Ensure(ctx, r.client, w, ours) },
+		"a label": func(ctx context.Context, _ *rig, w *v1.Widget) error {
+			return status.PatchObject(ctx, w, func(w *v1.Widget) error { w.Labels["new"] = "label"; return nil })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			guard, w := readyWidget(r)
+			r.editSpec(w)
+			r.must(pass(r, guard, w, does(func(ctx context.Context, w *v1.Widget) error {
+				_, _ = provision(ctx, w)
+				return status.Waiting("Starting", "soon", 0)
+			})))
+			pruned := stored(r, w)
+			for i := range pruned.Status.Conditions {
+				pruned.Status.Conditions[i].ObservedGeneration = 0
+			}
+			r.frozen = pruned
+			fails := does(func(ctx context.Context, w *v1.Widget) error { r.must(write(ctx, r, w)); return errBoom })
+			for range 2 {
+				r.wantError(pass(r, guard, w, fails), "boom")
+			}
+			r.wantStored(w, "Ready=False/ReconcileFailed@2 Provisioned=True/Created@2 Reconciling=True/ReconcileFailed@2")
+		})
+	}
+}
