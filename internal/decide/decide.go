@@ -94,16 +94,18 @@ func (d *Decider) Decide(in Input) Decision {
 	}
 	in.setTransitionTimes(d.next)
 
-	rejected := func(list []metav1.Condition) bool {
-		summary := fields.Find(list, in.Summary)
-		return summary != nil && summary.Reason == ReasonStatusRejected
-	}
-	// That reason is all that a new process knows of the server, so only a failure replaces it untried.
-	recovers := rejected(in.Stored.Conditions) && (d.isTrue(in.Summary) || !in.Outcome.Failure() && !rejected(d.next))
+	recovers := in.showsRejection(in.Stored.Conditions) && (d.isTrue(in.Summary) || !in.Outcome.Failure() && !in.showsRejection(d.next))
 	return Decision{
 		State:   fields.State{Conditions: d.next, Observed: observed},
 		Healthy: inputs.Status == metav1.ConditionTrue, DryRunFirst: needsStamps || recovers, Expired: expired, Panic: d.panic,
 	}
+}
+
+// showsRejection looks for the one sign that a new process has of a server which does not
+// keep the status. So only the end of a pass replaces it, and only a failure does so untried.
+func (in *Input) showsRejection(list []metav1.Condition) bool {
+	summary := fields.Find(list, in.Summary)
+	return summary != nil && summary.Reason == ReasonStatusRejected
 }
 
 // dropUnwanted removes the retired conditions, and those that the guard adds of

@@ -59,7 +59,7 @@ func (d *Decider) record(effects effects, inputs conditions.Verdict, observed in
 	in := &d.in
 	cause := conditions.Verdict{Status: metav1.ConditionFalse, Reason: in.Outcome.Reason, Message: in.Outcome.Message}
 	if effects.failure == unsetIfOver {
-		if effects.failure = leave; d.movedOn() {
+		if effects.failure = leave; d.movedOn() && !in.showsRejection(in.Stored.Conditions) {
 			effects.failure = unset
 			d.dropCause(inputs)
 		}

@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"math"
 	"net/http"
@@ -95,6 +96,10 @@ func TestANewProcessKeepsStatusRejectedWhileTheServerDropsAnInput(t *testing.T) 
 		"an unhealthy pass": func(_ context.Context, w *v1.Widget) error {
 			conditions.MarkFalse(w, "Provisioned", "NoDisk", "")
 			return nil
+		},
+		"a flush of another input": func(ctx context.Context, w *v1.Widget) error {
+			conditions.MarkTrue(w, "Degraded", "Resizing", "")
+			return errors.Join(status.Flush(ctx), mark(ctx, w))
 		},
 		"a waiting pass": func(_ context.Context, w *v1.Widget) error {
 			conditions.MarkTrue(w, "Provisioned", "Created", "")
