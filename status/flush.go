@@ -13,7 +13,7 @@ import (
 // crash cannot lose them. Give it the context that the guard gave your function.
 // It may set Ready to False or Unknown, but never to True, and sends nothing if
 // nothing changed. It ends a pause and, if an input has changed, replaces the cause
-// of an earlier wait or failure. Like the object itself, it is not for concurrent use.
+// of an earlier wait or error. Like the object itself, it is not for concurrent use.
 func Flush(ctx context.Context) error {
 	pass := running.Innermost(ctx)
 	if pass == nil {

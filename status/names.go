@@ -20,7 +20,7 @@ const (
 	// ReasonPanic is for a reconcile function that panicked.
 	ReasonPanic = "Panic"
 	// ReasonStatusRejected is for a status that the server refused, or whose
-	// conditions it did not keep.
+	// conditions it did not keep. A flush leaves it.
 	ReasonStatusRejected = "StatusRejected"
 	// ReasonProgressing is for a generation that no reconcile has finished yet.
 	ReasonProgressing = "Progressing"
