@@ -78,7 +78,7 @@ func aggregate[T metav1.Object](objs []T, conditionType string, options []Aggreg
 	}
 	for _, obj := range objs {
 		c := culprit{child: inspectChild(obj, conditionType)}
-		if settings.RequireObservedGeneration && c.unstamped() {
+		if settings.RequireObservedGeneration && c.lacksGeneration() {
 			c.doubt("NoObservedGeneration", "has no observedGeneration, in the condition or in its status")
 		}
 		if c.Status != unanimous && status != decisive {

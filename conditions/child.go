@@ -6,6 +6,7 @@ import (
 	"github.com/statusguard/statusguard/internal/builtin"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/freshness"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // child is one condition of an object, with what a parent needs to explain it.
@@ -19,7 +20,7 @@ type child struct {
 
 // inspect reads a condition, and lets the rules of a built-in kind overrule it.
 func inspect(obj metav1.Object, conditionType string) child {
-	c := child{Reading: read(obj, view(obj), conditionType), obj: obj}
+	c := child{Reading: read(obj, value.Find(view(obj), conditionType)), obj: obj}
 	if fields.IsNil(obj) || c.Freshness == Stale {
 		return c
 	}
@@ -55,7 +56,7 @@ func inspectChild(obj metav1.Object, conditionType string) child {
 	switch {
 	case fields.IsNil(obj):
 	case obj.GetDeletionTimestamp() == nil:
-		c.failed = c.failed || c.Status != metav1.ConditionTrue && read(obj, view(obj), "Stalled").Status == metav1.ConditionTrue
+		c.failed = c.failed || c.Status != metav1.ConditionTrue && read(obj, value.Find(view(obj), "Stalled")).Status == metav1.ConditionTrue
 	case c.Status == metav1.ConditionTrue:
 		// Not False, which would be good news of a condition such as Degraded.
 		c.doubt("Deleting", "is being deleted")
@@ -65,8 +66,8 @@ func inspectChild(obj metav1.Object, conditionType string) child {
 	return c
 }
 
-// unstamped reports whether a stored condition is taken at its word.
-func (c *child) unstamped() bool {
+// lacksGeneration reports whether a stored condition is taken at its word.
+func (c *child) lacksGeneration() bool {
 	return c.Freshness == Fresh && c.sentence == "" && freshness.Of(&c.Stored, fields.Of(c.obj).Observed(c.obj)) == 0
 }
 

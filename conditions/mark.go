@@ -5,8 +5,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/statusguard/statusguard/internal/edge"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/valid"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // MarkTrue sets a condition to True. See [Mark].
@@ -39,36 +41,22 @@ func MarkUnknown(obj metav1.Object, conditionType, reason, message string) {
 func Mark(obj metav1.Object, conditionType string, verdict Verdict) {
 	layout := writable(obj)
 	next := metav1.Condition{
-		Type: conditionType, Status: valid.Status(verdict.Status), Reason: valid.Reason(verdict.Reason), Message: verdict.Message,
+		Type: conditionType, Status: edge.Marked(verdict.Status), Reason: valid.Reason(verdict.Reason), Message: valid.Message(verdict.Message),
 		ObservedGeneration: obj.GetGeneration(),
 	}
-	if len(next.Message) <= valid.MaxMessage && layout.Holds(obj, &next) {
-		return // the usual case, which need not read the message through
-	}
-	next.Message = valid.Message(next.Message)
-	list := layout.Conditions(obj)
-	old := fields.Find(list, conditionType)
-	if old != nil && old.Status == next.Status && fields.HasTime(old) {
+	old := layout.Get(obj, conditionType)
+	if old != nil && old.Status == next.Status && value.HasTime(old) {
 		next.LastTransitionTime = old.LastTransitionTime
 	} else {
 		next.LastTransitionTime = metav1.Now().Rfc3339Copy()
 	}
-	switch {
-	case fields.Same(old, &next):
-		return
-	case old == nil:
-		list = append(list, next)
-	default:
-		*old = next
-	}
-	layout.SetConditions(obj, list)
+	layout.Put(obj, old, next)
 }
 
 // Remove deletes a condition in memory. It panics as [Mark] does.
 func Remove(obj metav1.Object, conditionType string) {
-	layout := writable(obj)
-	if list := layout.Conditions(obj); fields.Find(list, conditionType) != nil {
-		layout.SetConditions(obj, slices.DeleteFunc(slices.Clone(list), func(c metav1.Condition) bool { return c.Type == conditionType }))
+	if layout := writable(obj); layout.Get(obj, conditionType) != nil {
+		layout.SetConditions(obj, slices.DeleteFunc(List(obj), func(c metav1.Condition) bool { return c.Type == conditionType }))
 	}
 }
 

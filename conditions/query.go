@@ -64,8 +64,7 @@ func view(obj metav1.Object) []metav1.Condition {
 	return fields.Of(obj).Conditions(obj)
 }
 
-func read(obj metav1.Object, list []metav1.Condition, conditionType string) Reading {
-	c := fields.Find(list, conditionType)
+func read(obj metav1.Object, c *metav1.Condition) Reading {
 	if c == nil {
 		return Reading{Status: metav1.ConditionUnknown, Freshness: Absent}
 	}

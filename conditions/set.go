@@ -11,6 +11,7 @@ import (
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/freshness"
 	"github.com/statusguard/statusguard/internal/valid"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // ReasonPending is the reason of baseline conditions, unless
@@ -81,13 +82,15 @@ func (s Set) Validate() error {
 	if len(members) == 0 {
 		return errors.New(`the set declares no conditions: build it with, say, conditions.NewSet("Ready")`)
 	}
-	for i, member := range members {
+	declared := map[string]bool{}
+	for _, member := range members {
 		if err := valid.Type(member.Type); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(members[:i], func(m Member) bool { return m.Type == member.Type }) {
+		if declared[member.Type] {
 			return fmt.Errorf("the condition %q is declared twice: name it once, as the summary condition or as an input", member.Type)
 		}
+		declared[member.Type] = true
 		if !slices.Contains([]Member{Positive(member.Type), Negative(member.Type), Informational(member.Type)}, member) {
 			return fmt.Errorf("the condition %q cannot be healthy when %q: declare it with Positive, Negative or Informational", member.Type, member.Healthy)
 		}
@@ -100,14 +103,14 @@ func (s Set) Validate() error {
 // missing, and otherwise True. The message names those inputs, unhealthy ones
 // first.
 func (s Set) Summarize(obj metav1.Object) Verdict {
-	list := view(obj)
+	list := value.NewState(view(obj), 0)
 	verdict := Verdict{Status: metav1.ConditionTrue, Reason: ReasonSatisfied}
 	var unhealthy, unknown []string
 	for _, member := range s.members {
-		if c := fields.Find(list, member.Type); c != nil && c.Status == member.Healthy && freshness.Of(c, 0).Names(obj.GetGeneration()) {
+		if c := list.Find(member.Type); c != nil && c.Status == member.Healthy && freshness.Of(c, 0).Names(obj.GetGeneration()) {
 			continue // the usual case, without the copy that read makes
 		}
-		reading := read(obj, list, member.Type)
+		reading := read(obj, list.Find(member.Type))
 		switch {
 		case member.Healthy == "", reading.Status == member.Healthy:
 		case reading.Freshness == Absent && member.Healthy == metav1.ConditionFalse:
@@ -125,7 +128,7 @@ func (s Set) Summarize(obj metav1.Object) Verdict {
 	}
 	if verdict.Status != metav1.ConditionTrue {
 		verdict.Message = enumerate(append(unhealthy, unknown...), len(unhealthy)+len(unknown))
-	} else if list == nil && fields.IsNil(obj) {
+	} else if list.Conditions == nil && fields.IsNil(obj) {
 		return Verdict{Status: metav1.ConditionUnknown, Reason: string(Absent), Message: nameOf(obj)}
 	}
 	return verdict

@@ -7,8 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/valid"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // Verdict is the content of a condition, without its type. [Mark] sets it.
@@ -43,7 +43,7 @@ func (r Reading) reason() string {
 
 func (r Reading) explain(conditionType string) string {
 	switch {
-	case r.Freshness == Absent, r.Freshness == Stale && fields.HasPlaceholderTime(&r.Stored):
+	case r.Freshness == Absent, r.Freshness == Stale && value.HasPlaceholderTime(&r.Stored):
 		return conditionType + " is not reported"
 	case r.Freshness == Stale:
 		return conditionType + " describes another generation"

@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/optional"
+	"github.com/statusguard/statusguard/internal/plan"
 	"github.com/statusguard/statusguard/internal/running"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/session"
+	"github.com/statusguard/statusguard/internal/wire"
 )
 
 // Options are the optional last argument of [Wrap].
@@ -46,26 +49,26 @@ type Step[T client.Object] struct {
 
 // appliesTo reports whether a live object should hold the finalizer. An old name
 // promises a cleanup, so it is replaced whatever AddWhen says.
-func (s Step[T]) appliesTo(obj T) bool {
-	held := func(name string) bool { return slices.Contains(obj.GetFinalizers(), name) }
+func (s Step[T]) appliesTo(obj T, stored []string) bool {
+	held := func(name string) bool { return slices.Contains(stored, name) }
 	return s.AddWhen == nil || slices.ContainsFunc(s.OldNames, held) || s.AddWhen(obj)
 }
 
 func (s Step[T]) names() []string { return append([]string{s.Name}, s.OldNames...) }
 
-// Wrap returns a reconcile function that stores the named finalizer and runs body.
+// Wrap returns a reconcile function that stores the named finalizer and runs fn.
 // While the object is being deleted and still has the finalizer, it runs cleanup
-// instead, and then removes the finalizer. If body comes from an operation's Wrap,
+// instead, and then removes the finalizer. If fn comes from an operation's Wrap,
 // a run that has finished since the last reconcile is recorded before cleanup.
 //
 // If an argument is invalid, the returned function only returns an error that says
 // so. Wrap does not nest: use [Options.Then] for several finalizers. Without a
 // guard, call Wrap once and keep its result, which remembers when a removal lost
 // to another writer.
-func Wrap[T client.Object](c client.Client, name string, body, cleanup func(context.Context, T) (reconcile.Result, error), options ...Options[T]) func(context.Context, T) (reconcile.Result, error) {
+func Wrap[T client.Object](c client.Client, name string, fn, cleanup func(context.Context, T) (reconcile.Result, error), options ...Options[T]) func(context.Context, T) (reconcile.Result, error) {
 	settings := optional.Merge(options)
 	first := Step[T]{Name: name, OldNames: settings.OldNames, Cleanup: cleanup, AddWhen: settings.AddWhen}
-	w := &wrapper[T]{api: writer.API{Client: c, Reader: settings.APIReader}, body: body, steps: append([]Step[T]{first}, settings.Then...)}
+	w := &wrapper[T]{api: wire.API{Client: c, Reader: settings.APIReader}, fn: fn, steps: append([]Step[T]{first}, settings.Then...)}
 	for i, step := range w.steps {
 		w.steps[i].OldNames = slices.Clone(step.OldNames)
 		w.all.add, w.all.remove = append(w.all.add, step.Name), append(w.all.remove, step.OldNames...)
@@ -77,16 +80,16 @@ func Wrap[T client.Object](c client.Client, name string, body, cleanup func(cont
 }
 
 type wrapper[T client.Object] struct {
-	api    writer.API
-	memory writer.Memory // used without a guard
-	body   running.Body[T]
+	api    wire.API
+	memory session.Memory // used without a guard
+	fn     running.Func[T]
 	steps  []Step[T]
 	// all adds every finalizer, and removes every old name.
 	all edit
 }
 
 func (w *wrapper[T]) validate() error {
-	errs := []error{checkClient(w.api.Client), running.Inspect(w.body).Refusal}
+	errs := []error{checkClient(w.api.Client), running.Inspect(w.fn).Refusal}
 	for _, step := range w.steps {
 		errs = append(errs, checkNewName(step.Name))
 		if step.Cleanup == nil {
@@ -108,7 +111,7 @@ func (w *wrapper[T]) validate() error {
 }
 
 func (w *wrapper[T]) run(ctx context.Context, obj T) (reconcile.Result, error) {
-	if err := writer.Check(obj); err != nil {
+	if err := wire.Check(obj); err != nil {
 		return reconcile.Result{}, fmt.Errorf("finalizer: %w", err)
 	}
 	if obj.GetDeletionTimestamp() != nil {
@@ -117,17 +120,18 @@ func (w *wrapper[T]) run(ctx context.Context, obj T) (reconcile.Result, error) {
 	if err := w.checkOutermost(ctx, obj); err != nil {
 		return reconcile.Result{}, err
 	}
-	if !w.all.settled(obj.GetFinalizers()) {
-		if err := w.editFor(obj).store(ctx, w.api, &w.memory, obj); err != nil {
+	// A guard knows the server's list. Without one, a reconcile with nothing to do would need a request.
+	if running.For(ctx, obj) != nil || !w.all.settled(obj.GetFinalizers()) {
+		if err := w.add(ctx, obj, edit{reserve: plan.AfterFinalizer}); err != nil {
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
-	return w.body(context.WithValue(ctx, running.InsideFinalizer, obj), obj)
+	return w.fn(context.WithValue(ctx, running.InsideFinalizer, obj), obj)
 }
 
 func (w *wrapper[T]) checkOutermost(ctx context.Context, obj T) error {
 	if ctx.Value(running.InsideFinalizer) == any(obj) {
-		// The outer wrapper never calls its body on deletion, so this finalizer would stay for ever.
+		// The outer wrapper never calls its function on deletion, so this finalizer would stay for ever.
 		return fmt.Errorf("finalizer.Wrap for %q is inside another on %s: list it in the outer one's Options.Then", w.all.add[0], fields.Describe(obj))
 	}
 	if ctx.Value(running.InsideOperation) == any(obj) {
@@ -140,73 +144,83 @@ func (w *wrapper[T]) checkOutermost(ctx context.Context, obj T) error {
 // which AddWhen may have another answer.
 func (w *wrapper[T]) open(ctx context.Context, obj T) {
 	if obj.GetDeletionTimestamp() == nil && !w.all.settled(obj.GetFinalizers()) && w.checkOutermost(ctx, obj) == nil {
-		e := w.editFor(obj)
-		e.once = true
-		_ = e.store(ctx, w.api, &w.memory, obj)
+		once := func(_ metav1.Object, failed error) (plan.Hold, error) { return plan.Locked, failed }
+		_ = w.add(ctx, obj, edit{reserve: plan.AfterBaseline, hold: once})
 	}
 }
 
-// editFor returns the write that a live object needs before the body runs. It
+// add makes the write that a live object needs before the function runs. It
 // leaves the old names of other steps alone, which a newer copy may hold.
-func (w *wrapper[T]) editFor(obj T) (e edit) {
+func (w *wrapper[T]) add(ctx context.Context, obj T, e edit) error {
+	s := running.SessionFor(ctx, w.api, &w.memory, obj)
+	current, err := s.Current(ctx, w.api)
+	if err != nil {
+		return w.all.describe(obj, err)
+	}
+	stored := current.GetFinalizers()
+	if w.all.settled(stored) {
+		return nil
+	}
 	for _, step := range w.steps {
-		if step.appliesTo(obj) {
+		if step.appliesTo(obj, stored) {
 			e.add, e.remove = append(e.add, step.Name), append(e.remove, step.OldNames...)
 		}
 	}
-	return e
+	return e.storeOn(ctx, s, w.api, current)
 }
 
 func (w *wrapper[T]) finalize(ctx context.Context, obj T) (result reconcile.Result, err error) {
-	heldBy, session := func(string) {}, running.SessionFor(ctx, w.api, &w.memory, obj)
-	if pass := running.For(ctx, obj); pass != nil {
-		heldBy = pass.HeldBy
-	} else if session.AskedToStartLive() { // a guard sees to this itself
-		if err := session.Restart(ctx); err != nil {
-			return result, client.IgnoreNotFound(err)
+	s, guarded := running.SessionFor(ctx, w.api, &w.memory, obj), running.For(ctx, obj)
+	if guarded == nil {
+		defer s.Save()
+		if guarded = new(running.Reconcile); s.AskedToStartLive() { // a guard sees to this itself
+			err = s.Restart(ctx)
 		}
 	}
-	for _, step := range w.steps {
-		names := step.names()
-		held := slices.IndexFunc(names, func(name string) bool { return slices.Contains(obj.GetFinalizers(), name) })
+	if err == nil {
+		_, err = s.Current(ctx, w.api)
+	}
+	if err != nil {
+		return result, client.IgnoreNotFound(err)
+	}
+	for i, step := range w.steps {
+		names, stored := step.names(), s.Stored.GetFinalizers()
+		held := slices.IndexFunc(names, func(name string) bool { return slices.Contains(stored, name) })
 		if held < 0 {
 			continue
 		}
-		heldBy(names[held])
-		if result, err = w.cleanUp(ctx, session, obj, step); err != nil || running.Requeues(result) {
+		if guarded.HeldBy = names[held]; i > 0 {
+			s.Allow() // the budget is for one finalizer
+		}
+		if result, err = w.cleanUp(ctx, s, obj, step); err != nil || running.Requeues(result) {
 			return result, err
 		}
-		heldBy("")
+		guarded.HeldBy = ""
 	}
 	return result, nil
 }
 
 // cleanUp runs one cleanup, and releases its finalizer if it has finished.
-func (w *wrapper[T]) cleanUp(ctx context.Context, session *writer.Session, obj T, step Step[T]) (reconcile.Result, error) {
+func (w *wrapper[T]) cleanUp(ctx context.Context, s *session.Session, obj T, step Step[T]) (reconcile.Result, error) {
 	if err := w.conclude(ctx, obj, step); err != nil {
 		return reconcile.Result{}, err
 	}
-	seen, cleanup := obj.DeepCopyObject().(client.Object), running.Cleanup{Object: obj}
+	seen, cleanup := s.Seen(), running.Cleanup{Object: obj}
 	result, err := step.Cleanup(running.WithCleanup(ctx, &cleanup), obj)
-	release := edit{remove: step.names(), decidedOn: seen}
-	if release.settled(obj.GetFinalizers()) {
-		// A cleanup that ends in controllerutil.RemoveFinalizer has stored nothing.
-		obj.SetFinalizers(slices.Clone(seen.GetFinalizers()))
-	}
 	if err != nil {
 		return result, err
 	}
 	if result = running.Sooner(result, cleanup.Unfinished); running.Requeues(result) {
 		return result, nil
 	}
-	return result, client.IgnoreNotFound(release.storeIn(ctx, session, w.api, obj))
+	return result, client.IgnoreNotFound(release(s, step.names(), seen).store(ctx, s, w.api))
 }
 
-// conclude lets the body's operations record what they have made, for cleanup to
+// conclude lets the function's operations record what they have made, for cleanup to
 // find. One that wraps the cleanup too sees to that itself.
 func (w *wrapper[T]) conclude(ctx context.Context, obj T, step Step[T]) error {
 	own := running.Inspect(step.Cleanup).Operations
-	for _, operation := range running.Inspect(w.body).Operations {
+	for _, operation := range running.Inspect(w.fn).Operations {
 		if slices.ContainsFunc(own, func(o running.Operation[T]) bool { return o.Key == operation.Key }) {
 			continue
 		}

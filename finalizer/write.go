@@ -6,79 +6,113 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/statusguard/statusguard/internal/diff"
+	"github.com/statusguard/statusguard/internal/answer"
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/plan"
 	"github.com/statusguard/statusguard/internal/running"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/session"
+	"github.com/statusguard/statusguard/internal/value"
+	"github.com/statusguard/statusguard/internal/wire"
 )
 
-// Ensure stores the finalizer on obj, unless obj has it already. Create what
+// Ensure stores the finalizer on obj, unless the server has it already. Create what
 // the finalizer cleans up only once Ensure has returned nil. The error is a
 // conflict if obj is deleting without the finalizer, and NotFound only if it is
 // gone. It is an error too if the server takes the write and drops the finalizer.
 //
-// It takes a finalizer in memory for a stored one, so do not add it yourself first.
+// For any object but the one that a guard is reconciling, it makes one request even
+// if there is nothing to change.
 func Ensure(ctx context.Context, c client.Client, obj client.Object, name string) error {
-	if err := errors.Join(checkClient(c), writer.Check(obj), checkNewName(name)); err != nil {
+	if err := errors.Join(checkClient(c), wire.Check(obj), checkNewName(name)); err != nil {
 		return fmt.Errorf("finalizer.Ensure: %w", err)
 	}
-	return edit{add: []string{name}}.store(ctx, writer.API{Client: c}, nil, obj)
+	return edit{add: []string{name}}.ensure(ctx, wire.API{Client: c}, obj)
 }
 
-// Remove removes the finalizer, if obj has it. An object that is gone is no error.
+// Remove removes the finalizer, if the server has it. An object that is gone is no error.
 func Remove(ctx context.Context, c client.Client, obj client.Object, name string) error {
-	if err := errors.Join(checkClient(c), writer.Check(obj), checkName(name)); err != nil {
+	if err := errors.Join(checkClient(c), wire.Check(obj), checkName(name)); err != nil {
 		return fmt.Errorf("finalizer.Remove: %w", err)
 	}
-	return client.IgnoreNotFound(edit{remove: []string{name}}.store(ctx, writer.API{Client: c}, nil, obj))
+	return client.IgnoreNotFound(edit{remove: []string{name}}.ensure(ctx, wire.API{Client: c}, obj))
 }
 
 // edit is one write of finalizers.
 type edit struct {
 	add, remove []string
-	// decidedOn, if set, is the copy that cleanup saw. A newer one may name more
-	// to clean up, so the write is not retried on one that differs from it.
-	decidedOn client.Object
-	// once is set if a failed write is not retried.
-	once bool
+	// reserve is as in plan.Step.
+	reserve int
+	// hold, if set, says how the write may go on a copy, or why it must not.
+	hold func(current metav1.Object, failed error) (plan.Hold, error)
 }
 
-// store makes the edit on the server and then in memory.
-func (e edit) store(ctx context.Context, api writer.API, memory *writer.Memory, obj client.Object) error {
-	if e.settled(obj.GetFinalizers()) {
-		return nil
+// ensure does not take obj's word that there is nothing to do, as it may be edited or stale.
+func (e edit) ensure(ctx context.Context, api wire.API, obj client.Object) error {
+	s := running.SessionFor(ctx, api, nil, obj)
+	if e.reserve = s.Allow(); running.For(ctx, obj) != nil || !e.settled(obj.GetFinalizers()) {
+		return e.store(ctx, s, api)
 	}
-	return e.storeIn(ctx, running.SessionFor(ctx, api, memory, obj), api, obj)
+	stored, err := api.Fetch(ctx, obj)
+	if err == nil && stored.GetUID() != obj.GetUID() {
+		err = answer.Gone(obj)
+	}
+	if err != nil {
+		return e.describe(obj, err)
+	}
+	return e.storeOn(ctx, s, api, stored)
 }
 
-func (e edit) storeIn(ctx context.Context, session *writer.Session, api writer.API, obj client.Object) error {
-	if e.settled(obj.GetFinalizers()) {
-		return nil
+// store makes the edit on the server, going by the list that it has, and then in memory.
+func (e edit) store(ctx context.Context, s *session.Session, api wire.API) error {
+	current, err := s.Current(ctx, api)
+	if err != nil {
+		return e.describe(s.Object, err)
 	}
-	err := session.EditMetadata(ctx, api, func(current client.Object, failed error) (*writer.Edit, error) {
-		switch {
-		case e.once && failed != nil:
-			return nil, failed
-		case len(e.add) > 0 && current.GetDeletionTimestamp() != nil:
-			return nil, writer.Conflict(obj, "it is being deleted, and can gain no finalizer")
-		case e.settled(current.GetFinalizers()):
-			return nil, nil
-		case e.decidedOn != nil && current.GetResourceVersion() != obj.GetResourceVersion() && !e.stillHolds(current, session.StartedLive()):
-			session.StartNextLive()
-			return nil, writer.Conflict(obj, "it has changed since cleanup read it")
+	return e.storeOn(ctx, s, api, current)
+}
+
+func (e edit) storeOn(ctx context.Context, s *session.Session, api wire.API, first client.Object) error {
+	if !e.settled(first.GetFinalizers()) {
+		if err := s.EditMetadata(ctx, api, first, &plan.Metadata{Editor: e.plan, Reserve: e.reserve}); err != nil {
+			return e.describe(s.Object, err)
 		}
-		return e.patch(current, len(e.add) == 0 && apierrors.IsConflict(failed)), nil
-	})
+	}
+	if list := s.Object.GetFinalizers(); !e.settled(list) {
+		s.Object.SetFinalizers(e.apply(list))
+	}
+	return nil
+}
+
+// plan tests the old list, so that an edit made only in memory cannot drop or
+// revive another party's finalizer.
+func (e edit) plan(current metav1.Object, failed error) (_ *plan.Edit, err error) {
+	hold := plan.Locked
 	switch {
-	case err == nil:
-		obj.SetFinalizers(e.apply(obj.GetFinalizers()))
-		return nil
-	case len(e.add) > 0:
+	case len(e.add) > 0 && current.GetDeletionTimestamp() != nil:
+		return nil, answer.Conflict(current, "it is being deleted, and can gain no finalizer")
+	case e.settled(current.GetFinalizers()):
+		return nil, nil
+	case e.hold != nil:
+		if hold, err = e.hold(current, failed); err != nil {
+			return nil, err
+		}
+	case len(e.add) == 0 && apierrors.IsConflict(failed):
+		hold = plan.DespiteMetadata
+	}
+	const path = "/metadata/finalizers"
+	change := value.Remove(path)
+	if next := e.apply(current.GetFinalizers()); next != nil {
+		change = value.Add(path, next)
+	}
+	return &plan.Edit{Operations: []value.Operation{plan.TestMetadata("finalizers", current.GetFinalizers()), change}, Hold: hold, Check: e.check}, nil
+}
+
+func (e edit) describe(obj client.Object, err error) error {
+	if len(e.add) > 0 {
 		return fmt.Errorf("adding the finalizer %s to %s: %w", e.add[0], fields.Describe(obj), err)
 	}
 	return fmt.Errorf("releasing the finalizer %s of %s: %w", e.remove[0], fields.Describe(obj), err)
@@ -106,47 +140,16 @@ func (e edit) apply(list []string) []string {
 	return list
 }
 
-// patch tests the old list, so that an edit made only in memory cannot drop or
-// revive another party's finalizer.
-func (e edit) patch(current client.Object, unlocked bool) *writer.Edit {
-	const path = "/metadata/finalizers"
-	change := diff.Remove(path)
-	if next := e.apply(current.GetFinalizers()); next != nil {
-		change = diff.Add(path, next)
-	}
-	ops := []diff.Operation{writer.TestMetadata("finalizers", current.GetFinalizers()), change}
-	return &writer.Edit{Operations: ops, Unlocked: unlocked, Check: e.check}
-}
-
-func (e edit) check(reply client.Object) error {
+func (e edit) check(reply metav1.Object) error {
 	for _, name := range e.add {
 		if !slices.Contains(reply.GetFinalizers(), name) {
-			return writer.NotKept("the finalizer " + name)
+			return answer.NotKept("the finalizer " + name)
 		}
 	}
 	for _, name := range e.remove {
 		if slices.Contains(reply.GetFinalizers(), name) {
-			return writer.NotKept("the release of the finalizer " + name)
+			return answer.NotKept("the release of the finalizer " + name)
 		}
 	}
 	return nil
-}
-
-// stillHolds reports whether cleanup would have done the same on current. A copy
-// from a cache may lack what an earlier pass put in status for cleanup to find.
-// A live one cannot, so a later change of its status is another writer's.
-func (e edit) stillHolds(current client.Object, decidedLive bool) bool {
-	layout := fields.Of(current)
-	bare := func(obj client.Object) client.Object {
-		obj = obj.DeepCopyObject().(client.Object)
-		obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
-		obj.SetFinalizers(nil)
-		obj.SetResourceVersion("")
-		obj.SetManagedFields(nil)
-		if decidedLive && layout.HasStatus() {
-			layout.Restore(obj, layout.New())
-		}
-		return obj
-	}
-	return equality.Semantic.DeepEqual(bare(current), bare(e.decidedOn))
 }

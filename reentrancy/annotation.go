@@ -5,38 +5,55 @@ import (
 	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/statusguard/statusguard/internal/diff"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/answer"
+	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/plan"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 const annotationsPath = "/metadata/annotations"
 
 // replace changes the marker on exactly the version of the object in memory.
-func (s *step[T, P]) replace(ctx context.Context, value string) error {
+func (s *step[T, P]) replace(ctx context.Context, text string) error {
 	key := s.options.Key
-	err := s.session.EditMetadata(ctx, s.api, func(current client.Object, failed error) (*writer.Edit, error) {
+	err := s.edit(ctx, func(current client.Object, failed error) (*plan.Edit, error) {
 		switch {
 		case failed == nil:
-			return &writer.Edit{Operations: []diff.Operation{diff.Replace(s.path(), value)}, Check: s.wantMarker(value)}, nil
-		case !apierrors.IsConflict(failed) && current.GetAnnotations()[key] == value:
+			return &plan.Edit{Operations: []value.Operation{value.Replace(s.path(), text)}, Check: s.wantMarker(text)}, nil
+		case !apierrors.IsConflict(failed) && current.GetAnnotations()[key] == text:
 			return nil, nil // it landed, and only the reply was lost
 		}
 		return nil, failed
 	})
 	if err == nil {
-		s.setInMemory(s.obj, &value)
+		s.setInMemory(s.obj, &text)
 	}
 	return err
 }
 
-func (s *step[T, P]) path() string { return diff.Join(annotationsPath, s.options.Key) }
+// edit writes metadata. The first attempt is for the object in memory, on which the step has decided.
+func (s *step[T, P]) edit(ctx context.Context, editor func(current client.Object, failed error) (*plan.Edit, error)) error {
+	return s.session.EditMetadata(ctx, s.api, s.obj, &plan.Metadata{Reserve: s.session.Allow(), Editor: func(current metav1.Object, failed error) (*plan.Edit, error) {
+		return editor(current.(client.Object), failed)
+	}})
+}
 
-func (s *step[T, P]) wantMarker(value string) func(client.Object) error {
-	return func(reply client.Object) error {
-		if reply.GetAnnotations()[s.options.Key] != value {
-			return writer.NotKept("the annotation " + s.options.Key)
+func holdIf(unlocked bool) plan.Hold {
+	if unlocked {
+		return plan.DespiteStatus
+	}
+	return plan.Locked
+}
+
+func (s *step[T, P]) path() string { return value.Join(annotationsPath, s.options.Key) }
+
+func (s *step[T, P]) wantMarker(text string) func(metav1.Object) error {
+	return func(reply metav1.Object) error {
+		if reply.GetAnnotations()[s.options.Key] != text {
+			return answer.NotKept("the annotation " + s.options.Key)
 		}
 		return nil
 	}
@@ -56,26 +73,26 @@ func (s *step[T, P]) confirm(ctx context.Context) (client.Object, error) {
 // object has changed, it goes ahead only if mayClear accepts the live copy.
 func (s *step[T, P]) clear(ctx context.Context, mayClear func(current client.Object) bool) error {
 	key, answerable := s.options.Key, s.atMostOnce()
-	err := s.session.EditMetadata(ctx, s.api, func(current client.Object, failed error) (*writer.Edit, error) {
-		value, marked := current.GetAnnotations()[key]
+	err := s.edit(ctx, func(current client.Object, failed error) (*plan.Edit, error) {
+		text, marked := current.GetAnnotations()[key]
 		switch {
 		case !marked:
 			return nil, nil
 		case !s.holdsThisRun(current):
 			return nil, s.overtaken()
 		case current.GetResourceVersion() != s.obj.GetResourceVersion() && !mayClear(current):
-			return nil, writer.Conflict(s.obj, "it has changed since the run's result was decided")
+			return nil, answer.Conflict(s.obj, "it has changed since the run's result was decided")
 		}
-		ops := []diff.Operation{diff.Test(s.path(), value), diff.Remove(s.path())}
+		ops := []value.Operation{value.Test(s.path(), text), value.Remove(s.path())}
 		if _, answered := current.GetAnnotations()[s.answerKey()]; answerable && answered {
-			ops = append(ops, diff.Remove(diff.Join(annotationsPath, s.answerKey())))
+			ops = append(ops, value.Remove(value.Join(annotationsPath, s.answerKey())))
 		}
-		return &writer.Edit{
+		return &plan.Edit{
 			Operations: ops,
-			Unlocked:   apierrors.IsConflict(failed),
-			Check: func(reply client.Object) error {
+			Hold:       holdIf(apierrors.IsConflict(failed)),
+			Check: func(reply metav1.Object) error {
 				if s.holdsThisRun(reply) {
-					return writer.NotKept("the removal of the annotation " + key)
+					return answer.NotKept("the removal of the annotation " + key)
 				}
 				return nil
 			},
@@ -90,38 +107,38 @@ func (s *step[T, P]) clear(ctx context.Context, mayClear func(current client.Obj
 	return err
 }
 
-func (s *step[T, P]) holdsThisRun(obj client.Object) bool { return s.holds(obj, s.outcome.Marker.ID) }
+func (s *step[T, P]) holdsThisRun(obj metav1.Object) bool { return s.holds(obj, s.outcome.Marker.ID) }
 
-func (s *step[T, P]) holds(obj client.Object, id string) bool {
+func (s *step[T, P]) holds(obj metav1.Object, id string) bool {
 	marker, err := s.format.parse(obj.GetAnnotations()[s.options.Key], obj.GetUID())
 	return err == nil && marker.ID == id
 }
 
 func (s *step[T, P]) overtaken() error {
-	return writer.Conflict(s.obj, "the marker of run "+s.outcome.Marker.ID+" has been cleared or replaced")
+	return answer.Conflict(s.obj, "the marker of run "+s.outcome.Marker.ID+" has been cleared or replaced")
 }
 
 // setInMemory sets obj's marker, or removes it if value is nil.
-func (s *step[T, P]) setInMemory(obj client.Object, value *string) {
-	setAnnotation(obj, s.options.Key, value)
+func (s *step[T, P]) setInMemory(obj client.Object, text *string) {
+	setAnnotation(obj, s.options.Key, text)
 }
 
 // copyFrom puts the live marker and its answer in memory, where a cache may
 // have stripped them.
 func (s *step[T, P]) copyFrom(live client.Object) {
 	for _, key := range []string{s.options.Key, s.answerKey()} {
-		if value, found := live.GetAnnotations()[key]; found {
-			setAnnotation(s.obj, key, &value)
+		if text, found := live.GetAnnotations()[key]; found {
+			setAnnotation(s.obj, key, &text)
 		}
 	}
 }
 
 // setAnnotation makes a new map, since obj may share its own with a cache.
-func setAnnotation(obj client.Object, key string, value *string) {
+func setAnnotation(obj client.Object, key string, text *string) {
 	annotations := map[string]string{}
 	maps.Copy(annotations, obj.GetAnnotations())
-	if delete(annotations, key); value != nil {
-		annotations[key] = *value
+	if delete(annotations, key); text != nil {
+		annotations[key] = *text
 	}
 	if len(annotations) == 0 {
 		annotations = nil
@@ -131,7 +148,7 @@ func setAnnotation(obj client.Object, key string, value *string) {
 
 // unmarked returns a copy of obj that Needed can be asked about.
 func (s *step[T, P]) unmarked(obj client.Object) T {
-	obj = obj.DeepCopyObject().(client.Object)
+	obj = fields.Of(obj).DeepCopy(obj).(client.Object)
 	s.setInMemory(obj, nil)
 	return obj.(T)
 }

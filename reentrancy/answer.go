@@ -10,22 +10,22 @@ import (
 // at-most-once run. It and the answers are part of the stored format.
 const answerSuffix = ".outcome"
 
-// answer is what a person says of a run. It is stored after the run's ID and a
+// verdict is what a person says of a run. It is stored after the run's ID and a
 // colon, so that an old command cannot settle a newer run.
-type answer string
+type verdict string
 
 const (
-	unanswered   answer = ""
-	happened     answer = "happened"
-	didNotHappen answer = "did-not-happen"
+	unanswered   verdict = ""
+	happened     verdict = "happened"
+	didNotHappen verdict = "did-not-happen"
 )
 
 func (s *step[T, P]) answerKey() string { return s.options.Key + answerSuffix }
 
 // answerOn returns the answer that obj holds for this run.
-func (s *step[T, P]) answerOn(obj client.Object) answer {
+func (s *step[T, P]) answerOn(obj client.Object) verdict {
 	id, text, _ := strings.Cut(strings.TrimSpace(obj.GetAnnotations()[s.answerKey()]), ":")
-	if given := answer(text); id == s.outcome.Marker.ID && (given == happened || given == didNotHappen) {
+	if given := verdict(text); id == s.outcome.Marker.ID && (given == happened || given == didNotHappen) {
 		return given
 	}
 	return unanswered
@@ -33,7 +33,7 @@ func (s *step[T, P]) answerOn(obj client.Object) answer {
 
 // question tells a person how to give either answer.
 func (s *step[T, P]) question() string {
-	command := func(given answer) string {
+	command := func(given verdict) string {
 		return s.annotateCommand(s.answerKey() + "=" + s.outcome.Marker.ID + ":" + string(given) + " --overwrite")
 	}
 	return "if it happened, run: " + command(happened) + "; if it did not, and a new run may begin, run: " + command(didNotHappen)

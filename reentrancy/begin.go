@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/conditions"
-	"github.com/statusguard/statusguard/internal/diff"
 	"github.com/statusguard/statusguard/internal/ids"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/plan"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // lockedAttempts is how often a begin is locked to the version on which Needed
@@ -24,7 +24,7 @@ const lockedAttempts = 2
 // proposal is the marker of a run that may begin.
 type proposal[P any] struct {
 	payload P // as Needed returned it
-	value   string
+	text    string
 	marker  Marker[P]
 }
 
@@ -82,16 +82,16 @@ func (s *step[T, P]) propose(ctx context.Context) (*proposal[P], error) {
 }
 
 func (s *step[T, P]) proposalAt(start time.Time, id string, payload P) (*proposal[P], error) {
-	value, err := s.format.encode(Marker[P]{ID: id, Start: start, OwnerUID: s.obj.GetUID(), Generation: s.obj.GetGeneration(), Payload: payload})
+	text, err := s.format.encode(Marker[P]{ID: id, Start: start, OwnerUID: s.obj.GetUID(), Generation: s.obj.GetGeneration(), Payload: payload})
 	if err != nil {
 		return nil, fmt.Errorf("encoding the marker: %w", err)
 	}
-	// Do gets the marker as a resumed pass would read it, so the two cannot differ.
-	marker, err := s.format.parse(value, s.obj.GetUID())
+	// Do gets the marker as a resumed reconcile would read it, so the two cannot differ.
+	marker, err := s.format.parse(text, s.obj.GetUID())
 	if err != nil {
 		return nil, fmt.Errorf("the marker would be unreadable once stored, so check that the codec or the payload decodes what it encodes: %w", err)
 	}
-	return &proposal[P]{payload, value, marker}, nil
+	return &proposal[P]{payload, text, marker}, nil
 }
 
 // repeatsLastID reports whether the last run's evidence would pass for this
@@ -139,17 +139,17 @@ type beginning[T client.Object, P any] struct {
 	*step[T, P]
 	*proposal[P]
 	conflicts int
-	// ownClaim is set once this pass has sent one.
+	// ownClaim is set once this reconcile has sent one.
 	ownClaim string
 	// hidden is a marker that the server has and the object in memory lacks,
 	// because the cache strips annotations.
 	hidden *string
 }
 
-// write returns nil if this pass has stored its marker, or has found a hidden one.
+// write returns nil if this reconcile has stored its marker, or has found a hidden one.
 func (b *beginning[T, P]) write(ctx context.Context) (err error) {
 	if b.heldClaim() == "" {
-		err = b.session.EditMetadata(ctx, b.api, func(current client.Object, failed error) (*writer.Edit, error) {
+		err = b.edit(ctx, func(current client.Object, failed error) (*plan.Edit, error) {
 			return b.plan(ctx, current, failed)
 		})
 	}
@@ -163,39 +163,39 @@ func (b *beginning[T, P]) write(ctx context.Context) (err error) {
 		}
 	}
 	if err == nil && b.heldClaim() != "" {
-		err = b.session.EditMetadata(ctx, b.api, b.replaceClaim)
+		err = b.edit(ctx, b.replaceClaim)
 	}
 	if err != nil {
 		return fmt.Errorf("storing the marker: %w", err)
 	}
-	b.setInMemory(b.obj, &b.value)
+	b.setInMemory(b.obj, &b.text)
 	b.stand(Running, b.marker)
 	return nil
 }
 
 // landed reports whether the stored value shows that a write which failed has
-// stored this pass's marker all the same.
-func (b *beginning[T, P]) landed(value string, failed error) bool {
+// stored this reconcile's marker all the same.
+func (b *beginning[T, P]) landed(text string, failed error) bool {
 	// With a conflict, the request was sent twice. Unless the run is at most once,
-	// the next pass can take it up, and a codec's marker may be another replica's.
-	return value == b.value && (!apierrors.IsConflict(failed) || b.options.AtMostOnce)
+	// the next reconcile can take it up, and a codec's marker may be another replica's.
+	return text == b.text && (!apierrors.IsConflict(failed) || b.options.AtMostOnce)
 }
 
-func (b *beginning[T, P]) plan(ctx context.Context, current client.Object, failed error) (*writer.Edit, error) {
-	value, marked := current.GetAnnotations()[b.options.Key]
+func (b *beginning[T, P]) plan(ctx context.Context, current client.Object, failed error) (*plan.Edit, error) {
+	text, marked := current.GetAnnotations()[b.options.Key]
 	switch changed := current.GetResourceVersion() != b.obj.GetResourceVersion(); {
 	case failed == nil:
-	case marked && b.ownClaim == "" && b.landed(value, failed), marked && b.ownClaim != "" && value == b.ownClaim:
+	case marked && b.ownClaim == "" && b.landed(text, failed), marked && b.ownClaim != "" && text == b.ownClaim:
 		return nil, nil
 	case marked && !changed:
-		b.hidden = &value
+		b.hidden = &text
 		return nil, nil
 	case !changed:
 		// The write may only have been wrong about whether there are annotations.
 	case marked, !apierrors.IsConflict(failed):
 		return nil, failed
-	case !writer.OnlyStatusChanged(b.obj, current):
-		// The pass has been working from an old spec, or has missed a pause.
+	case !b.session.OnlyStatusChanged(current):
+		// The reconcile has been working from an old spec, or has missed a pause.
 		b.session.StartNextLive()
 		return nil, failed
 	default:
@@ -204,16 +204,16 @@ func (b *beginning[T, P]) plan(ctx context.Context, current client.Object, faile
 		}
 		b.conflicts++
 	}
-	next := b.value
+	next := b.text
 	if b.conflicts >= lockedAttempts {
 		b.ownClaim = cmp.Or(b.ownClaim, newClaim())
 		next = b.ownClaim
 	}
-	ops := []diff.Operation{diff.Test(b.path(), nil), diff.Add(b.path(), next)}
+	ops := []value.Operation{value.Test(b.path(), nil), value.Add(b.path(), next)}
 	if current.GetAnnotations() == nil {
-		ops = []diff.Operation{diff.Test(annotationsPath, nil), diff.Add(annotationsPath, map[string]string{b.options.Key: next})}
+		ops = []value.Operation{value.Test(annotationsPath, nil), value.Add(annotationsPath, map[string]string{b.options.Key: next})}
 	}
-	return &writer.Edit{Operations: ops, Unlocked: b.ownClaim != "", Check: b.wantMarker(next)}, nil
+	return &plan.Edit{Operations: ops, Hold: holdIf(b.ownClaim != ""), Check: b.wantMarker(next)}, nil
 }
 
 // stillNeeded reports whether a newer copy calls for the very same run.

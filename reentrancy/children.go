@@ -13,8 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/statusguard/statusguard/internal/answer"
 	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/wire"
 )
 
 // clientKey is the context key of the client of the operation that asks a probe.
@@ -81,8 +82,8 @@ func (s search) live(ctx context.Context, c client.Client) (bool, error) {
 		return false, err
 	}
 	for _, child := range found {
-		if err := s.reader.Get(ctx, client.ObjectKeyFromObject(child), writer.Stub(child)); apierrors.IsNotFound(err) {
-			return false, writer.Conflict(child, "the cache does not have it yet")
+		if err := s.reader.Get(ctx, client.ObjectKeyFromObject(child), wire.Stub(child)); apierrors.IsNotFound(err) {
+			return false, answer.Conflict(child, "the cache does not have it yet")
 		} else if err != nil {
 			return false, err
 		}
@@ -93,7 +94,7 @@ func (s search) live(ctx context.Context, c client.Client) (bool, error) {
 // in returns the children that match, with the Go type of the probe's list.
 func (s search) in(ctx context.Context, reader client.Reader, into client.ObjectList) (found []client.Object, err error) {
 	query := s.query
-	query.Raw = query.Raw.DeepCopy() // the client writes to it, and passes run concurrently
+	query.Raw = query.Raw.DeepCopy() // the client writes to it, and reconciles run concurrently
 	if err := reader.List(ctx, into, &query); err != nil {
 		return nil, err
 	}

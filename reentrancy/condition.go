@@ -12,25 +12,32 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // reserve refuses a condition that the guard sets or removes, or that another
 // operation has.
 func (s *step[T, P]) reserve() error {
 	key, condition := s.options.Key, s.options.Condition
-	if s.pass == nil || condition == "" {
+	if s.guarded == nil || condition == "" {
 		return nil
 	}
-	if s.pass.Computes(condition) {
+	owner := &s.guarded.Owner
+	if owner.Computes(condition) {
 		return fmt.Errorf("the guard computes the condition %q: give the operation %s its own", condition, key)
 	}
-	if s.pass.Retires(condition) {
+	if owner.Role(condition) == decide.Retired {
 		return fmt.Errorf("the guard removes the condition %q of the operation %s: take it out of the guard's Options.Retired", condition, key)
 	}
-	if first := s.pass.Reserve(condition, key); first != key {
+	if first, taken := owner.Operations[condition]; taken && first != key {
 		return fmt.Errorf("the operations %s and %s both have the condition %q: give each its own", first, key, condition)
 	}
+	if owner.Operations == nil {
+		owner.Operations = map[string]string{}
+	}
+	owner.Operations[condition] = key
 	return nil
 }
 
@@ -70,20 +77,19 @@ func (s *step[T, P]) idle(ctx context.Context) error {
 		s.mark(ctx, Completed, "the last run of "+s.options.Key+" is done")
 	case reading.Stored.Status != metav1.ConditionFalse:
 		message := "the marker " + s.options.Key + " is gone, and no run is in progress"
-		if s.snapshot(); s.pass == nil {
+		if s.snapshot(); s.guarded == nil {
 			return s.report(ctx, Idle, message)
 		}
 		s.mark(ctx, Idle, message) // for the guard's final write
-	case reading.Freshness == conditions.Stale:
+	case reading.Freshness == conditions.Stale || reading.Stored.ObservedGeneration == 0 && s.guarded != nil && s.guarded.Owner.IsInput(s.options.Condition):
 		// How the last run ended holds for this generation too, and a stale
 		// input would keep the summary Unknown.
-		s.claim()
-		conditions.MarkFalse(s.obj, s.options.Condition, reading.Stored.Reason, reading.Stored.Message)
+		s.set(conditions.Verdict{Status: metav1.ConditionFalse, Reason: reading.Stored.Reason, Message: reading.Stored.Message})
 	}
 	return nil
 }
 
-// wording holds nothing that changes from pass to pass, such as an age.
+// wording holds nothing that changes from reconcile to reconcile, such as an age.
 func (s *step[T, P]) wording(state State) string {
 	m := s.outcome.Marker
 	run := fmt.Sprintf("run %s of %s, begun at %s, ", m.ID, m.Key, m.Start.Format(time.RFC3339))
@@ -136,10 +142,8 @@ func (s *step[T, P]) mark(ctx context.Context, state State, message string) (cha
 			verdict.Status = metav1.ConditionFalse
 		}
 		before := conditions.Get(s.obj, s.options.Condition).Stored
-		s.claim()
-		conditions.Mark(s.obj, s.options.Condition, verdict)
-		after := conditions.Get(s.obj, s.options.Condition).Stored
-		changed = !fields.Same(&before, &after)
+		after := s.set(verdict)
+		changed = !value.Same(&before, &after)
 	}
 	if changed || s.options.Condition == "" && state != Running {
 		log.FromContext(ctx).Info("Operation state", "state", state, "detail", message)
@@ -147,10 +151,16 @@ func (s *step[T, P]) mark(ctx context.Context, state State, message string) (cha
 	return changed
 }
 
-// claim makes the guard drop a slow replica's write rather than merge it over
-// the condition of a newer run.
-func (s *step[T, P]) claim() {
-	if s.pass != nil {
-		s.pass.Claim(s.options.Condition)
+// set claims the condition, so that the guard drops a slow replica's write rather than merge
+// it over that of a newer run. It returns the condition as the type holds it.
+func (s *step[T, P]) set(verdict conditions.Verdict) metav1.Condition {
+	conditions.Mark(s.obj, s.options.Condition, verdict)
+	c := conditions.Get(s.obj, s.options.Condition).Stored
+	if s.guarded != nil {
+		if owner := &s.guarded.Owner; !slices.Contains(owner.Claims, c.Type) {
+			owner.Claims = append(owner.Claims, c.Type)
+		}
+		s.session.Keep(value.Edits{Set: value.State{Conditions: []metav1.Condition{c}}})
 	}
+	return c
 }

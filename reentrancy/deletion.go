@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/plan"
 )
 
 // Marker returns the marker on obj, so that cleanup can undo a run that has not
@@ -55,7 +55,7 @@ func (s *step[T, P]) conclude(ctx context.Context, marker Marker[P]) error {
 		// Done may fail once cleanup has begun, so it should not be asked again.
 		err = s.clear(ctx, func(current client.Object) bool { return s.holdsResult(ctx, current, ended) })
 	}
-	if apierrors.IsConflict(err) && s.pass != nil && s.session.Standing() == writer.Merged {
+	if apierrors.IsConflict(err) && s.guarded != nil && s.session.Standing == plan.Merged {
 		return nil // the result is in memory, and other writers of status must not hold up the deletion
 	}
 	return err

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/statusguard/statusguard/conditions"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/answer"
 )
 
 // This file is the at-most-once protocol. Its promise rests on one fact: doOnce
@@ -23,7 +23,7 @@ func (s *step[T, P]) atMostOnce() bool {
 	return s.options.AtMostOnce || isAtMostOnce(s.obj.GetAnnotations()[s.options.Key])
 }
 
-// doOnce is the rest of the pass that stored the marker.
+// doOnce is the rest of the reconcile that stored the marker.
 func (s *step[T, P]) doOnce(ctx context.Context) error {
 	marker := s.outcome.Marker
 	if err := s.prepare(ctx); err != nil {
@@ -57,14 +57,14 @@ func (s *step[T, P]) prepare(ctx context.Context) error {
 	case err != nil:
 		return err
 	case s.answerOn(live) != unanswered:
-		return writer.Conflict(s.obj, "a person has settled the run")
+		return answer.Conflict(s.obj, "a person has settled the run")
 	case live.GetGeneration() != generation:
-		return writer.Conflict(s.obj, "its spec has changed since the marker was stored")
+		return answer.Conflict(s.obj, "its spec has changed since the marker was stored")
 	}
 	return nil
 }
 
-// watch is every other pass that finds the marker.
+// watch is every other reconcile that finds the marker.
 func (s *step[T, P]) watch(ctx context.Context) error {
 	marker := s.outcome.Marker
 	done, probeErr := s.ask(ctx, marker)
@@ -74,7 +74,7 @@ func (s *step[T, P]) watch(ctx context.Context) error {
 	}
 	s.copyFrom(live)
 	// An answer counts even while Done fails, or a broken probe would block for good.
-	switch given, cause := s.answerOn(live), s.unused.causeOf(marker.ID); {
+	switch given, cause := s.answerOn(live), s.unused.causes.Get(marker.ID); {
 	case given == happened:
 		return s.finish(ctx, Completed)
 	case cause != nil:

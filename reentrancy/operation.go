@@ -12,7 +12,8 @@ import (
 
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/running"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/session"
+	"github.com/statusguard/statusguard/internal/wire"
 )
 
 const defaultPollInterval = 30 * time.Second
@@ -62,8 +63,8 @@ type Outcome[P any] struct {
 // Operation is work that resumes after a crash. Make one with [New]. All that it
 // needs to resume is stored on the object. It is safe for concurrent use.
 type Operation[T client.Object, P any] struct {
-	api     writer.API
-	memory  *writer.Memory // used without a guard
+	api     wire.API
+	memory  *session.Memory // used without a guard
 	options Options[T, P]
 	format  format[P]
 	unused  unusedRuns
@@ -79,8 +80,8 @@ func New[T client.Object, P any](c client.Client, options Options[T, P]) (*Opera
 		options.Now = time.Now
 	}
 	return &Operation[T, P]{
-		api: writer.API{Client: c, Reader: options.APIReader}, memory: &writer.Memory{}, options: options,
-		format: format[P]{options.Key, options.Codec, options.AtMostOnce}, unused: newUnusedRuns(),
+		api: wire.API{Client: c, Reader: options.APIReader}, memory: &session.Memory{}, options: options,
+		format: format[P]{options.Key, options.Codec, options.AtMostOnce},
 	}, nil
 }
 
@@ -96,7 +97,7 @@ func (o *Operation[T, P]) Run(ctx context.Context, obj T) (Outcome[P], error) {
 	if o == nil || o.api.Client == nil {
 		return Outcome[P]{State: Idle}, errNotSetUp
 	}
-	if err := writer.Check(obj); err != nil {
+	if err := wire.Check(obj); err != nil {
 		return Outcome[P]{State: Idle}, fmt.Errorf("reentrancy: %w", err)
 	}
 	s := o.stepOn(ctx, obj)
@@ -104,9 +105,10 @@ func (o *Operation[T, P]) Run(ctx context.Context, obj T) (Outcome[P], error) {
 		return Outcome[P]{State: Idle}, fmt.Errorf("reentrancy: %w", err)
 	}
 	err := s.run(ctx)
+	s.session.Save()
 	if after := s.outcome.RequeueAfter; after > 0 {
-		if s.pass != nil {
-			s.pass.RequeueWithin(after)
+		if s.guarded != nil {
+			s.guarded.RequeueWithin(after)
 		} else {
 			err = running.Retryable(err)
 		}
@@ -126,39 +128,39 @@ func (o *Operation[T, P]) describe(obj T, err error) error {
 }
 
 func (o *Operation[T, P]) stepOn(ctx context.Context, obj T) *step[T, P] {
-	return &step[T, P]{Operation: o, obj: obj, session: running.SessionFor(ctx, o.api, o.memory, obj), pass: running.For(ctx, obj)}
+	return &step[T, P]{Operation: o, obj: obj, session: running.SessionFor(ctx, o.api, o.memory, obj), guarded: running.For(ctx, obj)}
 }
 
 // Wrap returns a reconcile function that calls [Operation.Run] and then, unless
-// that fails, body. You can nest the Wraps of several operations.
+// that fails, fn. You can nest the Wraps of several operations.
 //
 // Put it inside finalizer.Wrap, around your reconcile function. Before cleanup, the
 // operation then asks Done about a run in progress and, if that says yes, calls
 // Record. It does not call Do, and an unfinished run does not hold up the deletion.
 // To finish the run first, wrap the cleanup too. The finalizer then stays until the
 // operation has nothing left to do.
-func (o *Operation[T, P]) Wrap(body func(context.Context, T) (reconcile.Result, error)) func(context.Context, T) (reconcile.Result, error) {
+func (o *Operation[T, P]) Wrap(fn func(context.Context, T) (reconcile.Result, error)) func(context.Context, T) (reconcile.Result, error) {
 	if o == nil || o.api.Client == nil {
 		return running.Refuse[T](errNotSetUp)
 	}
-	inner := running.Inspect(body)
+	inner := running.Inspect(fn)
 	if inner.Refusal != nil {
 		return running.Refuse[T](inner.Refusal)
 	}
 	operations := append([]running.Operation[T]{{Key: o.options.Key, Conclude: o.conclude}}, inner.Operations...)
 	return running.Wrapper[T]{Operations: operations}.Around(func(ctx context.Context, obj T) (reconcile.Result, error) {
 		if !fields.IsNil(obj) && obj.GetDeletionTimestamp() != nil && running.CleanupOf(ctx, obj) == nil {
-			// The body cleans up itself, and a failing Do must not keep it from that.
+			// The function cleans up itself, and a failing Do must not keep it from that.
 			if err := o.conclude(ctx, obj); err != nil {
 				return reconcile.Result{}, err
 			}
-			return body(ctx, obj)
+			return fn(ctx, obj)
 		}
 		outcome, err := o.Run(ctx, obj)
 		if err != nil {
 			return reconcile.Result{}, err
 		}
-		result, err := body(context.WithValue(ctx, running.InsideOperation, obj), obj)
+		result, err := fn(context.WithValue(ctx, running.InsideOperation, obj), obj)
 		switch {
 		case err == nil:
 			result = running.Sooner(result, outcome.RequeueAfter)

@@ -4,18 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/answer"
+	"github.com/statusguard/statusguard/internal/edge"
 	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // finish stores the result and only then clears the marker, so that a crash
-// between the two leaves the next pass something to find.
+// between the two leaves the next reconcile something to find.
 func (s *step[T, P]) finish(ctx context.Context, state State) error {
 	ended := Outcome[P]{State: state, Marker: s.outcome.Marker, RequeueAfter: soon}
 	stored, err := s.storeResult(ctx, ended)
@@ -23,7 +26,7 @@ func (s *step[T, P]) finish(ctx context.Context, state State) error {
 		return err
 	}
 	if !stored && s.atMostOnce() {
-		// The marker is all that keeps the next pass from beginning again, so it
+		// The marker is all that keeps the next reconcile from beginning again, so it
 		// goes with the object.
 		s.outcome = Outcome[P]{State: state, Marker: ended.Marker}
 		return nil
@@ -35,7 +38,7 @@ func (s *step[T, P]) finish(ctx context.Context, state State) error {
 		return fmt.Errorf("clearing the marker: %w", err)
 	}
 	if s.outcome = ended; !stored {
-		s.outcome.RequeueAfter = 0 // the next pass would not know, and begin again
+		s.outcome.RequeueAfter = 0 // the next reconcile would not know, and begin again
 	}
 	return nil
 }
@@ -56,6 +59,7 @@ func (s *step[T, P]) storeResult(ctx context.Context, ended Outcome[P]) (bool, e
 	if stored, err := s.store(ctx, false); !stored {
 		return false, err
 	}
+	s.result = s.session.Latest()
 	return s.tolerate(ctx, s.checkResult(ctx, before, recorded))
 }
 
@@ -63,11 +67,14 @@ func (s *step[T, P]) storeResult(ctx context.Context, ended Outcome[P]) (bool, e
 // difference, such as a default in place of a value that Record cleared, counts
 // only if it would have the work done again.
 func (s *step[T, P]) checkResult(ctx context.Context, before metav1.Object, recorded T) error {
-	owns := unguarded{s.obj, s.options.Condition}.Owns
-	if s.pass != nil {
-		owns = s.pass.Owns
+	sent, stored := s.flatten(recorded), s.flatten(s.session.Latest())
+	var different, lost []string
+	for _, change := range value.Changes(sent, stored) {
+		different = append(different, "status."+strings.Join(change.Path, "."))
 	}
-	different, lost := s.session.CompareStored(owns, before, recorded)
+	for _, loss := range value.Lost("status", s.flatten(before), sent, stored) {
+		lost = append(lost, loss.Path)
+	}
 	if lost == nil && different != nil {
 		_, again, errStored := s.options.Needed(ctx, s.unmarked(s.session.Latest()))
 		_, meant, errRecorded := s.options.Needed(ctx, recorded)
@@ -78,10 +85,25 @@ func (s *step[T, P]) checkResult(ctx context.Context, before metav1.Object, reco
 			lost = different
 		}
 	}
+	if lost != nil && value.Equal(s.flatten(before), sent) && s.obj.GetResourceVersion() != s.result.GetResourceVersion() {
+		return answer.Conflict(s.obj, "only an old copy of it has the run's result")
+	}
 	if lost != nil {
-		return fmt.Errorf("storing the result: %w", writer.NotKept(strings.Join(lost, ", ")))
+		return fmt.Errorf("storing the result: %w", answer.NotKept(strings.Join(lost, ", ")))
 	}
 	return nil
+}
+
+// flatten leaves out the conditions that every write checks, and counts others by their status.
+func (s *step[T, P]) flatten(obj metav1.Object) value.Object {
+	status, flat, owner := edge.Version(obj), value.Object{}, s.owner()
+	maps.Copy(flat, status.Status().Fields)
+	for _, c := range status.Conditions {
+		if !owner.Owns(c.Type) {
+			flat["conditions["+c.Type+"]"] = string(c.Status)
+		}
+	}
+	return flat
 }
 
 func (s *step[T, P]) record(ctx context.Context, obj T, ended Outcome[P]) error {
@@ -95,10 +117,10 @@ func (s *step[T, P]) record(ctx context.Context, obj T, ended Outcome[P]) error 
 }
 
 // holdsResult reports whether a live copy has the result: it has the status that
-// is in memory, or one to which Record has nothing to add.
+// the result was stored in, or one to which Record has nothing to add.
 func (s *step[T, P]) holdsResult(ctx context.Context, current client.Object, ended Outcome[P]) bool {
 	layout := fields.Of(current)
-	if !layout.HasStatus() || layout.SameStatus(current, s.obj) {
+	if !layout.HasStatus() || layout.SameStatus(current, s.result) {
 		return true
 	}
 	if condition := s.options.Condition; condition != "" && conditions.Get(current, condition).Stored.Reason != string(ended.State) {

@@ -10,21 +10,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/statusguard/statusguard/internal/decide"
+	"github.com/statusguard/statusguard/internal/plan"
 	"github.com/statusguard/statusguard/internal/running"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/session"
 )
 
-// soon is the wait before a pass that may begin the next run. Clearing a marker
+// soon is the wait before a reconcile that may begin the next run. Clearing a marker
 // wakes no controller that filters by generation.
 const soon = time.Second
 
-// step is one pass over one object: the protocol.
+// step is one reconcile over one object: the protocol.
 type step[T client.Object, P any] struct {
 	*Operation[T, P]
 	obj     T
-	session *writer.Session
-	pass    running.Pass  // nil without a guard
-	before  metav1.Object // without a guard, the status before this step's edits
+	session *session.Session
+	guarded *running.Reconcile // nil without a guard
+	before  metav1.Object      // without a guard, the status before this step's edits
+	result  metav1.Object      // the copy in which the result of a run was stored
 	outcome Outcome[P]
 }
 
@@ -47,7 +50,7 @@ func (s *step[T, P]) run(ctx context.Context) error {
 	return s.resume(ctx, value)
 }
 
-// resume is a pass that finds the marker of a run whose Do may be repeated.
+// resume is a reconcile that finds the marker of a run whose Do may be repeated.
 func (s *step[T, P]) resume(ctx context.Context, value string) error {
 	done, err := s.ask(ctx, s.outcome.Marker)
 	late := s.options.Lifetime > 0 && s.age().Abs() >= s.options.Lifetime
@@ -79,7 +82,7 @@ func (s *step[T, P]) resume(ctx context.Context, value string) error {
 	return s.do(ctx, false)
 }
 
-// stand notes a state in which the marker stays. It asks for the next pass, so
+// stand notes a state in which the marker stays. It asks for the next reconcile, so
 // even a terminal error is retried.
 func (s *step[T, P]) stand(state State, marker Marker[P]) {
 	s.outcome = Outcome[P]{State: state, Marker: marker, RequeueAfter: s.options.PollInterval}
@@ -91,7 +94,7 @@ func (s *step[T, P]) stand(state State, marker Marker[P]) {
 func (s *step[T, P]) do(ctx context.Context, began bool) error {
 	// The marker is what makes Do safe. The condition only reports it, and must
 	// not let other writers of status hold the run up.
-	if err := s.announce(ctx, began); err != nil && (!apierrors.IsConflict(err) || s.session.Standing() >= writer.Superseded) {
+	if err := s.announce(ctx, began); err != nil && (!apierrors.IsConflict(err) || s.session.Standing >= plan.Superseded) {
 		return err
 	}
 	if err := s.options.Do(ctx, s.obj, s.outcome.Marker); err != nil {
@@ -106,10 +109,14 @@ func (s *step[T, P]) do(ctx context.Context, began bool) error {
 // announce stores that Do is about to be called.
 func (s *step[T, P]) announce(ctx context.Context, began bool) (err error) {
 	s.stand(Running, s.outcome.Marker)
-	if s.mark(ctx, Running, s.wording(Running)) || began && s.pass != nil && s.pass.ShowsPaused() {
+	if s.mark(ctx, Running, s.wording(Running)) || began && s.showsPaused() {
 		_, err = s.store(ctx, true)
 	}
 	return err
+}
+
+func (s *step[T, P]) showsPaused() bool {
+	return s.guarded != nil && s.guarded.Owner.Computes(decide.ConditionPaused) && s.session.Stored.IsTrue(decide.ConditionPaused)
 }
 
 func (s *step[T, P]) ask(ctx context.Context, marker Marker[P]) (bool, error) {

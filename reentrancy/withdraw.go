@@ -8,16 +8,13 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/internal/expiring"
 )
 
-const (
-	// withdrawTimeout is how long a withdrawal may hold up a shutdown.
-	withdrawTimeout = 5 * time.Second
-	// unusedMemory is well above the longest backoff of a controller.
-	unusedMemory = time.Hour
-)
+// withdrawTimeout is how long a withdrawal may hold up a shutdown.
+const withdrawTimeout = 5 * time.Second
 
 // withdraw takes back the marker of an at-most-once run whose Do this process
 // has not called and never will, so that no person has to settle it. It returns
@@ -61,36 +58,41 @@ func (s *step[T, P]) takeBack(ctx context.Context, marker Marker[P], cause error
 
 // unusedRuns remembers the runs that this process gave up before calling Do. It
 // is only a hint: losing it can leave a run Unconfirmed, and never repeats one.
-type unusedRuns struct{ causes *cache.Expiring }
+type unusedRuns struct {
+	causes expiring.Store[string, error] // by the run's ID
+	pauses expiring.Store[objectKey, pause]
+}
 
 type objectKey struct {
 	client.ObjectKey // a fake client sets no UID
 	uid              types.UID
 }
 
+type pause struct {
+	cause error
+	until time.Time
+}
+
 func keyOf(obj client.Object) objectKey {
 	return objectKey{client.ObjectKeyFromObject(obj), obj.GetUID()}
 }
 
-func newUnusedRuns() unusedRuns { return unusedRuns{cache.NewExpiring()} }
-
-// add lets a later pass take back a marker that this one cannot, or that lands late.
-func (u unusedRuns) add(id string, cause error) { u.causes.Set(id, cause, unusedMemory) }
-
-func (u unusedRuns) causeOf(id string) error { return u.get(id) }
+// add lets a later reconcile take back a marker that this one cannot, or that lands late.
+func (u *unusedRuns) add(id string, cause error) {
+	u.causes.Update(id, func(error) error { return cause })
+}
 
 // pause keeps a new run from beginning at once. Storing a marker and taking it
 // back both wake the controller, so a lasting cause would outrun its backoff.
-func (u unusedRuns) pause(obj client.Object, cause error) {
+func (u *unusedRuns) pause(obj client.Object, cause error) {
 	if !apierrors.IsConflict(cause) {
-		u.causes.Set(keyOf(obj), cause, soon)
+		u.pauses.Update(keyOf(obj), func(pause) pause { return pause{cause, time.Now().Add(soon)} })
 	}
 }
 
-func (u unusedRuns) pausedBy(obj client.Object) error { return u.get(keyOf(obj)) }
-
-func (u unusedRuns) get(key any) error {
-	value, _ := u.causes.Get(key)
-	cause, _ := value.(error)
-	return cause
+func (u *unusedRuns) pausedBy(obj client.Object) error {
+	if p := u.pauses.Get(keyOf(obj)); time.Now().Before(p.until) {
+		return p.cause
+	}
+	return nil
 }

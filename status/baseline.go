@@ -1,47 +1,29 @@
 package status
 
 import (
-	"context"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
+	"github.com/statusguard/statusguard/internal/answer"
 	"github.com/statusguard/statusguard/internal/decide"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/plan"
 )
 
-// ensureBaseline stores the baseline, unless the object has one already.
-func (p *pass) ensureBaseline(ctx context.Context) error {
-	for attempt := 1; !p.settled; attempt++ {
-		p.outcome = ended(decide.Starting)
-		if in := p.input(p.outcome.Outcome); !in.NeedsBaseline() {
-			if in.HasDefault() {
-				p.putBaselineInMemory() // so the body sees no placeholder time
-			}
-			return nil
-		}
-		_, err := p.session.TryStatus(ctx, p)
-		retries := apierrors.IsConflict(err) && attempt < writer.Attempts
-		holdsDeletion := err != nil && !retries && p.obj.GetDeletionTimestamp() != nil && p.session.Standing() < writer.FilteredOut
-		switch {
-		// A required field may be one that only the body can fill, and status never holds up a cleanup.
-		case contentRefused(err) || holdsDeletion:
-			p.logRefusedBaseline(ctx, err)
-			p.putBaselineInMemory()
-			return nil
-		case !retries:
-			p.noteLeftInMemory()
-			return p.describe("storing the baseline of", err)
-		}
-		// The body has not run, so there is nothing to merge.
-		if err := p.session.Restart(ctx); err != nil {
-			return err
-		}
-		p.startOver()
+// storeBaseline sends nothing if the object has a baseline, or its CRD's default will do. It returns
+// any fault of the user's functions apart, since that does not count if the copy is replaced.
+func (r *reconciliation) storeBaseline() (fault, err error) {
+	if in := r.input(r.situation(decide.Starting)); !in.NeedsBaseline() {
+		return nil, nil
 	}
-	return nil
-}
-
-func (p *pass) putBaselineInMemory() {
-	p.layout.SetState(p.obj, p.Draft().State)
-	p.noteLeftInMemory()
+	w := r.write(decide.Outcome{Ending: decide.Starting})
+	r.session.StoreBaseline(r.ctx, &w)
+	r.tell(&w)
+	switch standing := r.session.Standing; {
+	case standing == plan.FilteredOut:
+		return nil, ErrFilteredOut
+	case standing == plan.Deleted:
+		return nil, r.describe("storing the baseline of", answer.Gone(r.session.Object))
+	// A required field may be one that only the function can fill, and status never holds up a cleanup.
+	case plan.ContentRefused(w.Err), w.Err != nil && r.session.Stored.GetDeletionTimestamp() != nil:
+		r.logRefusedBaseline(w.Err)
+		return w.Draft.Fault, nil
+	}
+	return w.Draft.Fault, r.describe("storing the baseline of", w.Err)
 }

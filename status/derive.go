@@ -3,7 +3,6 @@ package status
 import (
 	"errors"
 	"hash/crc32"
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,8 +10,8 @@ import (
 
 	"github.com/statusguard/statusguard/internal/caught"
 	"github.com/statusguard/statusguard/internal/decide"
-	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/edge"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // Outcome is how a reconcile ended, as [Options.Derive] and [OutcomeOf] tell it. A
@@ -52,98 +51,63 @@ var kindOf = [...]OutcomeKind{
 	decide.Failed: OutcomeFailed, decide.Stalled: OutcomeFailed,
 }
 
-func (o outcome) public() Outcome {
+func public(o decide.Outcome) Outcome {
 	return Outcome{Kind: kindOf[o.Ending], Reason: o.Reason, Message: o.Message, Terminal: o.Ending == decide.Stalled}
 }
 
-// hash stands for all that Options.Derive is told of an outcome but its message.
-func (o outcome) hash() uint16 {
-	return uint16(o.Ending)<<12 | uint16(crc32.ChecksumIEEE([]byte(o.Reason)))>>4
+// hashOutcome stands for all that Options.Derive is told of an outcome but its message.
+func hashOutcome(o decide.Outcome) uint32 {
+	return crc32.Update(uint32(o.Ending), crc32.IEEETable, []byte(o.Reason))
 }
 
-// deriveDraft adds the edits of Options.Derive to a draft.
-func (p *pass) deriveDraft(draft *writer.Draft) {
-	if kindOf[p.outcome.Ending] == OutcomeUndecided && p.session.ChangesNothing(*draft) {
-		return // there is no news to derive anything from
-	}
-	if derived := p.derived(p.obj, draft.State); derived != nil {
-		draft.Derived, draft.State = derived, p.layout.State(derived)
-	}
-}
-
-// derived returns the status of source with the decided state, as Options.Derive
-// leaves it, or nil if that has failed.
-func (p *pass) derived(source metav1.Object, decided fields.State) metav1.Object {
-	in := p.input(p.outcome.Outcome)
-	derived, list, err := p.callDerive(&in, source, decided)
-	if again := in.RewordedAgain(decided.Conditions, list); err == nil && again != nil {
+// derived returns what Options.Derive makes of a draft: other wording, and edits of the rest.
+// If that fails, it returns the draft's own state.
+func (r *reconciliation) derived(in *decide.Input, draft *value.Version) (value.State, value.Edits, error) {
+	obj, list, err := r.callDerive(in, draft)
+	if err == nil && in.RewordsStored(draft.Conditions, list) {
 		// Wording that a second call changes once more would grow with every write.
 		var second []metav1.Condition
-		_, second, err = p.callDerive(&in, source, fields.State{Conditions: list, Observed: decided.Observed})
-		for i := range second {
-			if slices.Contains(again, list[i].Type) && !fields.Same(&list[i], &second[i]) {
-				list[i] = decided.Conditions[i]
+		reworded, _ := edge.Build(draft, value.State{Conditions: list, Observed: draft.Observed}, value.Edits{})
+		_, second, err = r.callDerive(in, reworded)
+		again := value.NewState(second, 0)
+		for i, c := range draft.Conditions {
+			if value.Alike(&c, in.Stored.Find(c.Type)) && !value.Alike(&list[i], again.Find(c.Type)) {
+				list[i] = c
 			}
 		}
 	}
-	if p.noteFault("Options.Derive", err); err != nil {
-		return nil
+	if err != nil {
+		return value.State{Conditions: slices.Clone(draft.Conditions), Observed: draft.Observed}, value.Edits{}, err
 	}
-	p.layout.Fit(list)
-	p.layout.SetState(derived, fields.State{Conditions: list, Observed: decided.Observed})
-	return derived
+	edits := edge.Compare(obj, draft).Where(func(conditionType string) bool { return !in.MayBeAnothers(draft.Find(conditionType)) })
+	return value.State{Conditions: list, Observed: draft.Observed}, edits, nil
 }
 
-func (p *pass) callDerive(in *decide.Input, source metav1.Object, decided fields.State) (metav1.Object, []metav1.Condition, error) {
-	obj := p.obj.DeepCopyObject().(client.Object)
-	if source != metav1.Object(p.obj) {
-		p.layout.Restore(obj, source)
-	}
+// callDerive runs it on a copy, and takes only the wording of its conditions. A mistake in
+// it then cannot set Ready to True or lose a failure.
+func (r *reconciliation) callDerive(in *decide.Input, draft *value.Version) (client.Object, []metav1.Condition, error) {
+	obj := edge.Copy(r.session.Object, draft).(client.Object)
 	obj.SetGeneration(in.Generation)
 	obj.SetDeletionTimestamp(in.Latest.GetDeletionTimestamp().DeepCopy())
-	p.layout.SetState(obj, decided)
-	if err := caught.Panic(func() { p.derive(obj, p.outcome.public()) }); err != nil {
+	if err := caught.Panic(func() { r.derive(obj, public(in.Outcome)) }); err != nil {
 		return nil, nil, err
 	}
-	if p.layout.Observed(obj) != decided.Observed {
+	edited := r.layout.State(obj)
+	if edited.Observed != draft.Observed {
 		return nil, nil, errors.New("changed status.observedGeneration: use Options.ObservedGeneration")
 	}
-	list, err := in.Reword(decided.Conditions, p.layout.Conditions(obj), slices.Collect(maps.Keys(p.asks.reserved)))
-	p.layout.CopyExtras(obj, source, func(conditionType string) bool {
-		c := fields.Find(decided.Conditions, conditionType)
-		return c != nil && in.MayBeAnothers(c)
-	})
+	list, err := in.Reword(draft.State, edited)
 	return obj, list, err
 }
 
-// replacements returns the choices of the smallest write. Those that keep the
-// derived fields in line come first, but the failure must show even without.
-func (p *pass) replacements(choices []fields.State) (all []writer.Replacement) {
-	for i, choice := range choices {
-		if p.derive != nil {
-			reworded := i == 0 // the later choices are what they are to get past a refusal
-			all = append(all, writer.Replacement{State: choice, Derive: func(status metav1.Object) metav1.Object {
-				return p.deriveAround(status, choice.Conditions[0].Type, reworded)
-			}})
-		}
+// deriveAround derives the fields of a draft, and leaves every condition as it is but the
+// one that may be reworded.
+func (r *reconciliation) deriveAround(in *decide.Input, draft *value.Version, conditionType string, reworded bool) *value.Version {
+	state, edits, _ := r.derived(in, draft)
+	var wording value.Edits
+	if reworded {
+		wording.Set.Conditions = []metav1.Condition{*state.Find(conditionType)}
 	}
-	for _, choice := range choices {
-		all = append(all, writer.Replacement{State: choice})
-	}
-	return all
-}
-
-// deriveAround derives the fields of a status, and leaves every condition as it
-// is but the one that may be reworded.
-func (p *pass) deriveAround(status metav1.Object, conditionType string, reworded bool) metav1.Object {
-	state := p.layout.State(status)
-	derived := p.derived(status, state)
-	if derived == nil {
-		return status
-	}
-	if state.Conditions = slices.Clone(state.Conditions); reworded {
-		*fields.Find(state.Conditions, conditionType) = *fields.Find(p.layout.Conditions(derived), conditionType)
-	}
-	p.layout.SetState(derived, state)
-	return derived
+	next, _ := edge.Build(draft, wording.Onto(draft.State), edits) // which is the draft, if that fails
+	return next
 }

@@ -65,8 +65,7 @@
 // status.observedGeneration in one request, or sends nothing if nothing changed.
 //
 // Here, Ready means the summary condition, the first name in the condition
-// set. The conditions that it is computed from are its inputs. In Go names, a
-// reconcile is a pass and your function is the body.
+// set. The conditions that it is computed from are its inputs.
 //
 // The error that you return says how the reconcile ended:
 //
@@ -97,8 +96,8 @@
 //
 // The guard writes only status. [PatchObject] changes the spec or metadata, and
 // [Flush] shows progress before slow work. You may also call Status().Update.
-// The client's Update and Patch replace the status in memory with the server's,
-// so flush first.
+// The client's Get, Update and Patch replace the status in memory with the server's.
+// The conditions that you have set still count, but flush other edits first.
 //
 // # Keeping the status that your users know
 //

@@ -1,110 +1,127 @@
 package status
 
 import (
-	"context"
+	"cmp"
 	"slices"
-	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/log"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/internal/decide"
-	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/edge"
+	"github.com/statusguard/statusguard/internal/plan"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
-// store records an outcome with the pending edits. The writer asks for a draft,
-// and again after each merge.
-func (p *pass) store(ctx context.Context, o outcome) error {
-	p.outcome, p.settled = o, false
-	p.restampIfReread()
-	droppedStamps := p.session.DropsStamps()
-	result, err := p.session.StoreStatus(ctx, p, writer.Attempts)
-	if err == nil && !droppedStamps && p.session.DropsStamps() {
-		// The draft counted on stamps, and may have left a stale input looking fresh.
-		result, err = p.session.StoreStatus(ctx, p, writer.Attempts)
-	}
-	if err == nil && result == writer.Unsent {
-		p.reportFound(ctx)
-	}
-	if p.derive != nil && err == nil && kindOf[p.outcome.Ending] != OutcomeUndecided {
-		p.session.SetStoredOutcome(p.outcome.hash())
-	}
-	if result == writer.Postponed && o.EndsPass() {
-		p.session.Revert(p)
-		if !p.outcome.Failure() { // a failure comes back by backoff, or is not meant to
-			p.RequeueWithin(writer.RewordInterval)
-		}
-	}
-	return err
+// This file and derive.go make drafts for the plans. Nothing in them changes the reconcile.
+
+func (r *reconciliation) situation(ending decide.Ending) plan.Situation {
+	return plan.Situation{Facts: &r.session.Facts, Outcome: decide.Outcome{Ending: ending}, Limits: r.session.Limits()}
 }
 
-// Draft implements writer.Author.
-func (p *pass) Draft() writer.Draft {
-	if p.faults.fieldsOnly {
-		return writer.Draft{State: p.session.Stored()}
+func (r *reconciliation) write(o decide.Outcome) plan.Write {
+	w := plan.Write{Situation: r.situation(o.Ending), Drafter: r, Owner: &r.Owner}
+	w.Outcome = o
+	return w
+}
+
+func (r *reconciliation) input(s plan.Situation) decide.Input {
+	return decide.Input{
+		Owner: r.Owner, Stored: s.Stored.State, Edits: s.Edits, Outcome: s.Outcome,
+		Generation: s.Generation, Latest: s.Stored.Object, HeldBy: r.HeldBy, Now: s.Now, Limits: s.Limits, Hints: r.session.History().Hints,
+		NoStatusGeneration:    !r.layout.HasObserved() || s.DropsStatusGeneration(),
+		NoConditionGeneration: !r.layout.HasConditionGenerations() || s.DropsConditionGeneration(),
 	}
-	if p.outcome.Ending == decide.Succeeded && p.session.Standing() == writer.Retry {
-		p.outcome = ended(decide.Conflicted)
+}
+
+// Draft implements plan.Drafter.
+func (r *reconciliation) Draft(s plan.Situation) plan.Draft {
+	if s.FieldsOnly {
+		next, err := edge.Build(s.Stored, s.Stored.State, value.Edits{Fields: s.Edits.Fields, Err: s.Edits.Err})
+		return plan.Draft{Version: next, Outcome: s.Outcome, Err: err}
 	}
-	draft := p.draft()
-	if p.faults.first != nil && p.outcome.EndsPass() && !p.outcome.Failure() {
-		p.outcome = p.faultOutcome()
-		draft = p.draft()
+	draft := r.draft(s)
+	if fault := cmp.Or(r.fault, draft.Fault); fault != nil && s.Outcome.EndsReconcile() && !s.Outcome.Failure() {
+		s.Outcome = r.faultOutcome(fault)
+		draft = r.draft(s)
+		draft.Fault = fault
 	}
 	return draft
 }
 
-func (p *pass) draft() writer.Draft {
-	in := p.input(p.outcome.Outcome)
-	if !p.Primary {
-		p.logForeignEdits(in)
+func (r *reconciliation) draft(s plan.Situation) plan.Draft {
+	in := r.input(s)
+	decision := decide.Decide(&in)
+	draft := plan.Draft{
+		Outcome: s.Outcome, Decision: decision, Fault: faultIn("Options.Summarize", decision.Panic),
+		Limited: s.Outcome.Limit == decide.Always || s.Outcome.Limit == decide.WhileUnhealthy && !decision.Healthy,
 	}
-	if tolerated := p.outcome.Ending == decide.Tolerated; tolerated || !p.Primary {
-		// Where the stored entry stands, so do its keys that the decider does not see.
-		p.session.RevertExtras(func(conditionType string) bool {
-			return p.Role(conditionType) == decide.Foreign || tolerated && !slices.Contains(p.Claims, conditionType)
-		})
+	if draft.Fault == nil && s.Outcome.Ending == decide.Succeeded {
+		draft.Fault = in.CheckComputed(decision.Healthy)
 	}
-	decision := p.decider.Decide(in)
-	p.layout.Fit(decision.Conditions)
-	p.noteFault("Options.Summarize", decision.Panic)
-	if p.healthy = decision.Healthy; decision.Expired && p.marks != nil && p.outcome.Ending == decide.Succeeded {
-		p.RequeueWithin(time.Second) // the body may have set the input in a way that did not show
+	if s.Edits.Extras != nil { // where the stored entry stands, so do its other keys
+		s.Edits = s.Edits.Where(in.Heeds)
 	}
-	limited := p.outcome.limit == always || p.outcome.limit == whileUnhealthy && !decision.Healthy
-	draft := writer.Draft{State: decision.State, DryRunFirst: decision.DryRunFirst, Limited: limited}
-	if p.derive != nil && !p.faults.underived {
-		p.deriveDraft(&draft)
-		// What follows from another outcome is news, even if the conditions differ only in wording.
-		draft.Limited = draft.Limited && (kindOf[p.outcome.Ending] == OutcomeUndecided || p.outcome.hash() == p.session.StoredOutcome())
+	if r.derive == nil || s.Underived {
+		draft.Version, draft.Err = edge.Build(s.Stored, r.fit(&in, decision.State), s.Edits)
+		return draft
 	}
-	draft.Conditions = in.Fit(draft.Conditions) // last, since Options.Derive may have replaced the reasons
+	r.layout.Fit(decision.Conditions) // but no limits yet, since Options.Derive may replace the reasons
+	if draft.Underived, draft.Err = edge.Build(s.Stored, decision.State, s.Edits); draft.Err != nil {
+		return plan.Draft{Version: s.Stored, Outcome: s.Outcome, Fault: draft.Fault, Err: draft.Err}
+	}
+	undecided := kindOf[s.Outcome.Ending] == OutcomeUndecided
+	if undecided && draft.Underived == s.Stored { // there is no news to derive anything from
+		draft.Version = s.Stored
+		return draft
+	}
+	state, edits, err := r.derived(&in, draft.Underived)
+	draft.Fault = cmp.Or(draft.Fault, faultIn("Options.Derive", err))
+	if draft.Version, draft.Err = edge.Build(draft.Underived, r.fit(&in, state), edits); edge.Identical(draft.Version, s.Stored) {
+		draft.Version = s.Stored
+	}
+	// What follows from another outcome is news, even if the conditions differ only in wording.
+	draft.Limited = draft.Limited && (undecided || hashOutcome(s.Outcome) == r.session.History().Outcome)
 	return draft
 }
 
-// input is built field by field, which spares every pass two copies of it.
-func (p *pass) input(o decide.Outcome) (in decide.Input) {
-	in.Owner, in.Outcome, in.HeldBy, in.Now = p.Owner, o, p.asks.heldBy, time.Now
-	in.Stored, in.Edits = p.session.Stored(), p.layout.Conditions(p.obj)
-	in.Generation, in.Latest = p.session.Generation(), p.session.Latest()
-	in.NoObserved, in.NoStamps = !p.layout.HasObserved(), !p.layout.HasStamps()
-	if p.session.KnowsDifferences() {
-		in.NoObserved, in.NoStamps = in.NoObserved || p.session.DropsObserved(), in.NoStamps || p.session.DropsStamps()
-		in.Limits = p.session.Limits()
+// fit returns a state, which it may edit, as the type and the server can hold it.
+func (r *reconciliation) fit(in *decide.Input, state value.State) value.State {
+	r.layout.Fit(state.Conditions)
+	in.GiveWay(state.Conditions)
+	next := value.State{Conditions: in.Fit(state.Conditions), Observed: state.Observed}
+	sameButGeneration := func(a, b metav1.Condition) bool {
+		a.ObservedGeneration = b.ObservedGeneration
+		return value.Same(&a, &b)
 	}
-	if p.Observed == decide.SetByBody {
-		in.EditedObserved = p.layout.Observed(p.obj)
+	if in.NoConditionGeneration && slices.EqualFunc(next.Conditions, in.Stored.Conditions, sameButGeneration) {
+		next.Conditions = in.Stored.Conditions // the generations are offered again with the next change
 	}
-	if p.marks != nil {
-		in.Unproven = p.unproven(in.Edits, in.Stored.Conditions)
-	}
-	return in
+	return next
 }
 
-func (p *pass) logForeignEdits(in decide.Input) {
-	for i := range in.Edits {
-		if edit := &in.Edits[i]; p.Role(edit.Type) == decide.Foreign && !fields.Same(edit, fields.Find(in.Stored.Conditions, edit.Type)) {
-			log.FromContext(&p.ctx).Info("A secondary guard stores only its own conditions; declare this one in its set", "condition", edit.Type)
+// choices returns those of the smallest write. The ones that keep the derived fields in line
+// come first, but the failure must show even without.
+func (r *reconciliation) choices(o decide.Outcome) []plan.Choice {
+	s := r.situation(o.Ending)
+	s.Outcome = o
+	in := r.input(s)
+	var derived, plain []plan.Choice
+	for i, choice := range decide.Smallest(&in) {
+		edits := value.Edits{Set: choice}
+		if choice.Observed != in.Stored.Observed {
+			edits.Observed = &choice.Observed
+		}
+		apply := func(stored *value.Version) *value.Version {
+			next, _ := edge.Build(stored, edits.Onto(stored.State), value.Edits{}) // which has nothing to encode
+			return next
+		}
+		plain = append(plain, plan.Choice{Condition: choice.Conditions[0], Apply: apply})
+		if r.derive != nil {
+			reworded := i == 0 // the later choices are what they are to get past a refusal
+			derived = append(derived, plan.Choice{Condition: choice.Conditions[0], Derived: true, Apply: func(stored *value.Version) *value.Version {
+				return r.deriveAround(&in, apply(stored), choice.Conditions[0].Type, reworded)
+			}})
 		}
 	}
+	return append(derived, plain...)
 }

@@ -8,14 +8,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/statusguard/statusguard/internal/answer"
 	"github.com/statusguard/statusguard/internal/mask"
 	"github.com/statusguard/statusguard/internal/running"
-	"github.com/statusguard/statusguard/internal/writer"
 )
 
 // ErrFilteredOut is the error of [Guard.Begin], [Flush] and [PatchObject] for an
 // object that [Options.Filter] refuses. Your function may return it as it is.
-var ErrFilteredOut = writer.ErrFilteredOut
+var ErrFilteredOut = answer.ErrFilteredOut
 
 // Waiting is the error to return when nothing is wrong but the work cannot finish
 // yet. Ready becomes False with this reason and message. The guard returns no
@@ -49,13 +49,13 @@ type pausedError struct{ message string }
 func (e *pausedError) Error() string { return "paused: " + e.message }
 
 // PauseWhen returns a reconcile function that returns [Paused] while paused is
-// true, and otherwise runs body. Outside finalizer.Wrap the pause blocks deletion
+// true, and otherwise runs fn. Outside finalizer.Wrap the pause blocks deletion
 // too; inside, it does not.
-func PauseWhen[T client.Object](paused func(T) bool, body func(context.Context, T) (reconcile.Result, error)) func(context.Context, T) (reconcile.Result, error) {
+func PauseWhen[T client.Object](paused func(T) bool, fn func(context.Context, T) (reconcile.Result, error)) func(context.Context, T) (reconcile.Result, error) {
 	if paused == nil {
 		return running.Refuse[T](errors.New("status.PauseWhen: the test is nil: give a function that says whether an object is paused"))
 	}
-	inner := running.Inspect(body)
+	inner := running.Inspect(fn)
 	if inner.Refusal != nil {
 		return running.Refuse[T](inner.Refusal)
 	}
@@ -70,7 +70,7 @@ func PauseWhen[T client.Object](paused func(T) bool, body func(context.Context, 
 		if paused(obj) {
 			return reconcile.Result{}, Paused("reconciliation is paused")
 		}
-		return body(ctx, obj)
+		return fn(ctx, obj)
 	})
 }
 

@@ -2,7 +2,11 @@ package status
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+
+	"github.com/statusguard/statusguard/internal/caught"
+	"github.com/statusguard/statusguard/internal/running"
 )
 
 func branches(err error) []error {
@@ -45,4 +49,30 @@ func findAll[E error](err error) (found []E) {
 		}
 	}
 	return found
+}
+
+// maxErrors is far more than any real error holds, and ends the walk of one that holds itself.
+const maxErrors = 10000
+
+// readable returns err, or a stand-in if to look at it would panic or never end.
+func readable(err error) error {
+	if err == nil {
+		return nil
+	}
+	problem := caught.Panic(func() {
+		for queue, seen := []error{err}, 0; len(queue) > 0; queue = append(queue[1:], branches(queue[0])...) {
+			if seen++; seen > maxErrors {
+				panic("it wraps itself")
+			}
+			if queue[0] != nil {
+				isConflict(queue[0])
+			}
+		}
+		running.IsTerminal(err)
+		_ = err.Error()
+	})
+	if problem == nil {
+		return err
+	}
+	return fmt.Errorf("the reconcile failed with a %T, and reading that panicked (%s): look for a nil pointer that is returned as an error", err, problem.Error())
 }

@@ -1,7 +1,6 @@
 package status
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -12,52 +11,37 @@ import (
 	"github.com/statusguard/statusguard/internal/decide"
 )
 
-// faults are those of the user's functions that run inside a write. None may
-// stop the write, which may be the only record of a failure.
-type faults struct {
-	// first makes the pass fail.
-	first error
-	// hookPanic is raised again once the final write is over.
-	hookPanic *caught.PanicError
-	// underived is set once a failure has to be stored without Options.Derive.
-	underived bool
-	// fieldsOnly is set for a write that leaves the conditions as they are.
-	fieldsOnly bool
+// faultIn names the option whose function has failed. It returns nil for no error.
+func faultIn(option string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.As(err, new(*caught.PanicError)):
+		return fmt.Errorf("in %s: %w", option, err)
+	}
+	return fmt.Errorf("%s %w", option, err)
 }
 
-func (p *pass) noteFault(function string, err error) {
-	if err == nil || p.faults.first != nil {
+func (r *reconciliation) noteFault(fault error) {
+	if fault == nil || r.fault != nil {
 		return
 	}
-	p.faults.first = fmt.Errorf("%s %w", function, err)
-	if cause := new(caught.PanicError); errors.As(err, &cause) {
-		p.faults.first = fmt.Errorf("in %s: %w", function, err)
-		log.FromContext(&p.ctx).Error(err, function+" panicked", "stack", cause.Stack)
+	r.fault = fault
+	if cause := new(caught.PanicError); errors.As(fault, &cause) {
+		log.FromContext(r.ctx).Error(fault, "A function in the guard's options panicked", "stack", cause.Stack)
 	}
 }
 
-func (p *pass) faultOutcome() outcome {
-	if errors.As(p.faults.first, new(*caught.PanicError)) {
-		return p.panicked(p.faults.first)
+func (c *core) faultOutcome(fault error) decide.Outcome {
+	if errors.As(fault, new(*caught.PanicError)) {
+		return c.panicked(fault).Outcome
 	}
-	return p.failure(decide.Failed, ReasonFailed, p.faults.first)
+	return c.failure(decide.Failed, ReasonFailed, fault).Outcome
 }
 
 // stillOurs asks Options.Filter about a newer copy. With no answer, the last stands.
-func (p *pass) stillOurs(newer client.Object) bool {
+func (r *reconciliation) stillOurs(newer client.Object) bool {
 	ours := true
-	p.noteFault("Options.Filter", caught.Panic(func() { ours = p.filter(newer) }))
+	r.noteFault(faultIn("Options.Filter", caught.Panic(func() { ours = r.filter(newer) })))
 	return ours
-}
-
-func (p *pass) callHook(ctx context.Context, hook Hook, report Report) {
-	if p.ctx.Pass != nil {
-		hook(ctx, report) // the final write is still to come
-		return
-	}
-	var cause *caught.PanicError
-	if errors.As(caught.Panic(func() { hook(ctx, report) }), &cause) && p.faults.hookPanic == nil {
-		p.faults.hookPanic = cause
-		log.FromContext(ctx).Error(cause, "A hook panicked", "stack", cause.Stack)
-	}
 }

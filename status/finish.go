@@ -4,146 +4,91 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/statusguard/statusguard/internal/answer"
 	"github.com/statusguard/statusguard/internal/decide"
-	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/plan"
 )
 
-// maxUnfinished is how many passes in a row may end in a conflict, or fail to
+// maxUnfinished is how many reconciles in a row may end in a conflict, or fail to
 // store their status, before that is itself a failure.
 const maxUnfinished = 10
 
-// finish is the final write.
-func (p *pass) finish(ctx context.Context, o outcome, bodyErr error) error {
-	recorded := o
-	if o.conflict && p.atUnfinishedLimit() {
-		recorded = p.tooManyUnfinished(bodyErr)
+// finish is the last write. The cause is what the function has returned.
+func (r *reconciliation) finish(o outcome, cause error) error {
+	f := plan.Finish{Write: r.write(o.Outcome), Wording: r, Derives: r.derive != nil, Retried: r.session.History().Unfinished > 0}
+	if o.conflict && r.atUnfinishedLimit() {
+		f.Outcome = r.Unfinished(cause)
 	}
-	err := p.store(ctx, recorded)
-	p.recordHistory(o, err)
-	if err == nil {
-		return nil
+	r.session.Finish(r.ctx, &f)
+	r.noteFault(f.Fault)
+	r.tell(&f.Write)
+	if f.Postponed && !f.Outcome.Failure() { // a failure comes back by backoff, or is not meant to
+		r.RequeueWithin(plan.RewordInterval)
 	}
-	if p.outcome.Failure() {
-		recorded = p.outcome // which one of the user's functions may have caused
+	if f.Draft.Decision.Recheck {
+		r.RequeueWithin(time.Second)
 	}
-	again := err
-	if !recorded.Failure() && !writer.Permanent(err) && p.atUnfinishedLimit() {
-		if recorded = p.tooManyUnfinished(err); recorded.Failure() {
-			again = p.store(ctx, recorded)
-		}
+	if r.recordHistory(o, f.First); f.First == nil {
+		r.recordHealth(f.Draft)
+		r.session.History().Awaited = f.Draft.Decision.Awaited
 	}
-	return errors.Join(err, p.fallBack(ctx, recorded, again))
+	if f.NeedsSmallest {
+		f.Later = errors.Join(f.Later, r.storeSmallest(f.Outcome))
+	}
+	return errors.Join(f.First, f.Later)
 }
 
-// failToBegin counts a pass whose body could not run, and returns its error.
-func (p *pass) failToBegin(err error) error {
-	defer p.release()
-	ctx := detach(&p.ctx, p.timeout)
-	defer ctx.stop()
-	if p.session.Standing() >= writer.FilteredOut || errors.Is(p.ctx.Err(), context.Canceled) {
+// failToBegin counts a reconcile whose function could not run, and returns its error.
+func (r *reconciliation) failToBegin(err error) error {
+	r.detach()
+	defer r.session.Save()
+	if errors.As(err, new(postponedError)) || r.session.Standing >= plan.FilteredOut || errors.Is(r.ctx.Err(), context.Canceled) {
 		return err
 	}
-	if p.recordHistory(ended(decide.Failed), err); p.atUnfinishedLimit() && !writer.Unwritable(err) {
-		if o := p.tooManyUnfinished(err); o.Failure() {
-			err = errors.Join(err, p.storeSmallest(ctx, o))
-		}
+	o := r.Unfinished(err)
+	if r.recordHistory(ended(decide.Failed), err); o.Failure() && !answer.Unwritable(err) {
+		r.session.Begun = true // so that nothing replaces the object any more
+		err = errors.Join(err, r.storeSmallest(o))
 	}
 	return err
 }
 
-// fallBack tries ever smaller writes after a write of o has failed with err, if
-// there is a failure to show. Otherwise the last good status, perhaps Ready,
-// would stand as if nothing had happened. It returns errors that add to err.
-func (p *pass) fallBack(ctx context.Context, o outcome, err error) (added error) {
-	if contentRefused(err) {
-		o = p.statusRejected(o, err)
-		err = p.storeRefusal(ctx, o, err)
-		if p.derive != nil && writer.Rejected(err) && fields.Find(p.session.Stored().Conditions, p.FailureShownBy()) == nil {
-			p.faults.underived = true // what it derives may be the cause, and the smallest write adds no entry
-			err = p.store(ctx, o)
-		}
-		if !contentRefused(err) {
-			added = err
-		}
-	}
-	if o.Failure() && p.session.Reclaim(p, p.Summary, p.Failure) {
-		p.markReported()
-		err = p.store(ctx, o)
-	}
-	switch {
-	case err == nil, !o.Failure(), writer.Unwritable(err):
-		return added
-	case writer.Transient(err) && p.session.History().Unfinished == 0:
-		return added // a busy server is spared until the retry has failed too
-	}
-	return errors.Join(added, p.storeSmallest(ctx, o))
-}
-
-// A server names all that its schema refuses at once, but its CEL rules and webhooks come after.
-const maxOmissions = 3
-
-// storeRefusal stores the failure o with as many of the edits as the server takes, since
-// they may hold the ID of something just created. The last write failed with err.
-func (p *pass) storeRefusal(ctx context.Context, o outcome, err error) error {
-	p.session.OmitRefused(p, err, false) // no guess yet, since it may be the outcome that was refused
-	hadEdits := p.session.HasEdits()
-	err = p.store(ctx, o)
-	for round := 1; round < maxOmissions && contentRefused(err) && p.session.OmitRefused(p, err, true); round++ {
-		err = p.store(ctx, o)
-	}
-	if !writer.Rejected(err) || !hadEdits {
-		return err
-	}
-	// It may be the conditions that are refused. If not, the next write has no fields.
-	p.faults.fieldsOnly = true
-	_, _ = p.session.StoreStatus(ctx, p, writer.Attempts)
-	p.faults.fieldsOnly = false
-	return p.storeWithoutEdits(ctx, o)
-}
-
-func (p *pass) storeWithoutEdits(ctx context.Context, o outcome) error {
-	if err := p.session.DropEdits(ctx, p); err != nil && p.session.Standing() < writer.FilteredOut {
-		return err
-	}
-	return p.store(ctx, o)
-}
-
-func (p *pass) storeSmallest(ctx context.Context, o outcome) error {
-	// The writes before it may have used up the time.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.timeout)
-	defer cancel()
-	p.outcome = o
-	if err := p.session.ReplaceCondition(ctx, p, p.replacements(decide.Smallest(p.input(o.Outcome)))); err != nil {
-		// Only its text: the pass's own error says how the pass ended.
-		return errors.New("the smallest write failed too, so the object may still read as ready: " + err.Error())
+func (r *reconciliation) storeSmallest(o decide.Outcome) error {
+	r.detach() // the writes before it may have used up the time
+	p := plan.Smallest{Choices: r.choices(o), Outcome: o}
+	r.session.StoreSmallest(r.ctx, &p)
+	if r.report(p.Reports); p.Err != nil {
+		// Only its text: the reconcile's own error says how the reconcile ended.
+		return errors.New("the smallest write failed too, so the object may still read as ready: " + p.Err.Error())
 	}
 	return nil
 }
 
-func contentRefused(err error) bool { return writer.Rejected(err) || writer.IsNotKept(err) }
-
-func (p *pass) statusRejected(o outcome, err error) outcome {
-	if writer.Rejected(err) {
-		err = fmt.Errorf("the API server rejected the status: %w", err)
-	}
-	rejected := p.failure(decide.Failed, ReasonStatusRejected, err)
-	if o.Failure() {
-		rejected.Message += "; the reconcile also failed: " + o.Message
-	}
-	return rejected
+// Rejected implements plan.Wording.
+func (r *reconciliation) Rejected(err error) decide.Outcome {
+	return r.failure(decide.Failed, ReasonStatusRejected, err).Outcome
 }
 
-func (p *pass) tooManyUnfinished(err error) outcome {
-	return p.tolerate(p.failure(decide.Failed, ReasonFailed, fmt.Errorf("%d or more reconciles in a row could not finish: %w", maxUnfinished, err)))
+// Unfinished implements plan.Wording.
+func (r *reconciliation) Unfinished(err error) decide.Outcome {
+	if !r.atUnfinishedLimit() {
+		return decide.Outcome{}
+	}
+	return r.tolerate(r.failure(decide.Failed, ReasonFailed, fmt.Errorf("%d or more reconciles in a row could not finish: %w", maxUnfinished, err))).Outcome
 }
 
-// atUnfinishedLimit reports whether one more unfinished pass would be a failure.
-func (p *pass) atUnfinishedLimit() bool { return p.session.History().Unfinished >= maxUnfinished-1 }
+// atUnfinishedLimit reports whether one more unfinished reconcile would be a failure.
+func (r *reconciliation) atUnfinishedLimit() bool {
+	return r.session.History().Unfinished >= maxUnfinished-1
+}
 
-func (p *pass) recordHistory(o outcome, writeErr error) {
-	history := p.session.History()
+func (r *reconciliation) recordHistory(o outcome, writeErr error) {
+	history := r.session.History()
 	switch {
 	case o.conflict || writeErr != nil:
 		history.Unfinished = min(history.Unfinished+1, maxUnfinished)
@@ -151,11 +96,32 @@ func (p *pass) recordHistory(o outcome, writeErr error) {
 		history.Unfinished = 0
 	}
 	if o.Ending != decide.Interrupted && o.Ending != decide.Conflicted && o.Ending != decide.Paused {
-		history.Unsettled = o.Ending != decide.Succeeded
+		history.Unsettled = o.Ending != decide.Succeeded || r.fault != nil
 	}
-	history.PausedLate = p.flushed && o.Ending == decide.Paused
-	p.session.SetHistory(history)
-	if writeErr == nil {
-		p.recordHealth()
+	history.PausedLate = r.flushed && o.Ending == decide.Paused
+}
+
+// checkFinalizers fails if the function has added one only in memory, and so may have
+// created something that nothing will clean up.
+func (r *reconciliation) checkFinalizers() error {
+	s := r.session
+	unstored := func() string {
+		for _, name := range s.Object.GetFinalizers() {
+			if !slices.Contains(s.Began.GetFinalizers(), name) && !slices.Contains(s.Stored.GetFinalizers(), name) {
+				return name
+			}
+		}
+		return ""
 	}
+	if unstored() == "" || s.Standing >= plan.FilteredOut {
+		return nil
+	}
+	// It may have stored the finalizer by itself.
+	if err := s.Refresh(r.ctx); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if unstored() == "" || s.Stored.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	return fmt.Errorf("the reconcile function added the finalizer %s only in memory, and the guard stores only status: call finalizer.Ensure, or use finalizer.Wrap", unstored())
 }

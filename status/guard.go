@@ -7,22 +7,22 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/statusguard/statusguard/internal/answer"
 	"github.com/statusguard/statusguard/internal/caught"
 	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/running"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/session"
+	"github.com/statusguard/statusguard/internal/wire"
 )
 
 // A webhook may hang for 30 seconds and then be ignored, and the server gives a write
@@ -39,20 +39,16 @@ type Guard[T client.Object] struct {
 // core is the part of a guard that does not depend on T.
 type core struct {
 	rules   *decide.Rules
-	api     writer.API
+	api     wire.API
 	layout  *fields.Layout
-	memory  *writer.Memory
+	memory  *session.Memory
 	redact  func(error) string
 	hooks   []Hook
 	timeout time.Duration
-	// These three are nil unless their option is set.
+	// These three are zero unless their option is set.
 	derive    func(client.Object, Outcome)
 	filter    func(client.Object) bool
-	tolerance *tolerance
-
-	retries retries
-
-	scratches *sync.Pool
+	tolerance time.Duration
 }
 
 // NewGuard returns a guard that reads and writes through c. It refuses a type
@@ -67,10 +63,9 @@ func NewGuard[T client.Object](c client.Client, options Options[T]) (*Guard[T], 
 		return nil, fmt.Errorf("status.NewGuard: %w", err)
 	}
 	g := &Guard[T]{kind: options.GroupVersionKind, core: core{
-		rules: rules, api: writer.API{Client: c, Reader: options.APIReader}, layout: layout, memory: &writer.Memory{},
-		scratches: &sync.Pool{New: func() any { return &scratch{} }},
-		redact:    options.Redact, hooks: slices.Clone(options.Hooks), timeout: cmp.Or(options.WriteTimeout, defaultWriteTimeout),
-		tolerance: newTolerance(options.TolerateErrorsFor), retries: retries{cache.NewExpiring()},
+		rules: rules, api: wire.API{Client: c, Reader: options.APIReader}, layout: layout, memory: &session.Memory{},
+		redact: options.Redact, hooks: slices.Clone(options.Hooks), timeout: cmp.Or(options.WriteTimeout, defaultWriteTimeout),
+		tolerance: options.TolerateErrorsFor,
 	}}
 	if derive := options.Derive; derive != nil {
 		g.core.derive = func(obj client.Object, outcome Outcome) { derive(obj.(T), outcome) }
@@ -109,13 +104,13 @@ func layoutFor[T client.Object](c client.Client, conditionTypes []string) (*fiel
 // APIReader.
 func (g *Guard[T]) WithClient(c client.Client) *Guard[T] {
 	other := *g
-	other.core.api = writer.API{Client: c}
+	other.core.api = wire.API{Client: c}
 	return &other
 }
 
 // Wrap returns a reconciler that gets the requested object and calls
 // [Guard.Run]. An object that does not exist is no error.
-func (g *Guard[T]) Wrap(body func(context.Context, T) (reconcile.Result, error)) reconcile.Reconciler {
+func (g *Guard[T]) Wrap(fn func(context.Context, T) (reconcile.Result, error)) reconcile.Reconciler {
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		if err := g.usable(); err != nil {
 			return reconcile.Result{}, err
@@ -129,44 +124,44 @@ func (g *Guard[T]) Wrap(body func(context.Context, T) (reconcile.Result, error))
 		}
 		switch err := g.core.api.Client.Get(ctx, request.NamespacedName, obj); {
 		case err == nil:
-			return g.run(ctx, obj, body, true)
-		case writer.Absent(err, request.Name):
+			return g.run(ctx, obj, fn, true)
+		case answer.Absent(err, request.Name):
 			return reconcile.Result{}, nil
 		default:
-			return reconcile.Result{}, writer.NotAbsence(err)
+			return reconcile.Result{}, answer.NotAbsence(err)
 		}
 	})
 }
 
 var errNoReturn = errors.New("the reconcile function ended its goroutine without returning, as t.Fatal does: return an error instead")
 
-// Run runs body on obj, writes the status however that ends, and returns what
+// Run runs fn on obj, writes the status however that ends, and returns what
 // Reconcile should.
 //
 // Give it obj as it came from the client. If that is older than a copy that was
 // acted on, the guard replaces it in place. To know that after a restart, it makes
 // one live read of each object, unless a write that is due anyway proves the same.
-func (g *Guard[T]) Run(ctx context.Context, obj T, body func(context.Context, T) (reconcile.Result, error)) (result reconcile.Result, err error) {
+func (g *Guard[T]) Run(ctx context.Context, obj T, fn func(context.Context, T) (reconcile.Result, error)) (result reconcile.Result, err error) {
 	if err := g.usable(); err != nil {
 		return result, err
 	}
-	return g.run(ctx, obj, body, false)
+	return g.run(ctx, obj, fn, false)
 }
 
-func (g *Guard[T]) run(ctx context.Context, obj T, body running.Body[T], shared bool) (result reconcile.Result, err error) {
-	if body == nil {
-		body = running.Refuse[T](running.Inspect(body).Refusal)
+func (g *Guard[T]) run(ctx context.Context, obj T, fn running.Func[T], shared bool) (result reconcile.Result, err error) {
+	if fn == nil {
+		fn = running.Refuse[T](running.Inspect(fn).Refusal)
 	}
-	ctx, pass, err := g.begin(ctx, obj, body, shared)
+	ctx, p, err := g.begin(ctx, obj, fn, shared)
 	if err != nil {
 		return notBegun(err)
 	}
-	defer pass.End(&result, &err)
+	defer p.End(&result, &err)
 	err = errNoReturn // or runtime.Goexit would look like success
-	return body(ctx, obj)
+	return fn(ctx, obj)
 }
 
-// notBegun returns what Reconcile should if the body is not to run.
+// notBegun returns what Reconcile should if the function is not to run.
 func notBegun(err error) (reconcile.Result, error) {
 	var postponed postponedError
 	switch {
@@ -189,35 +184,34 @@ func (g *Guard[T]) Begin(ctx context.Context, obj T) (context.Context, *Pass, er
 	if err := g.usable(); err != nil {
 		return ctx, nil, err
 	}
-	ctx, pass, err := g.begin(ctx, obj, nil, false)
+	ctx, p, err := g.begin(ctx, obj, nil, false)
 	if err == nil {
-		pass.state.atBegin = ptr.To(caught.UnwindingNow())
+		p.state.atBegin = ptr.To(caught.UnwindingNow())
 	}
-	return ctx, pass, err
+	return ctx, p, err
 }
 
-func (g *Guard[T]) begin(ctx context.Context, obj T, body running.Body[T], shared bool) (context.Context, *Pass, error) {
-	p := &Pass{}
-	p.state.core, p.state.Rules, p.state.obj = &g.core, g.core.rules, obj
+func (g *Guard[T]) begin(ctx context.Context, obj T, fn running.Func[T], shared bool) (context.Context, *Pass, error) {
+	p := &Pass{reconciliation{core: &g.core}}
 	open := func(ctx context.Context) {
-		if open := running.Inspect(body).Open; open != nil {
+		if open := running.Inspect(fn).Open; open != nil {
 			open(ctx, obj)
 		}
 	}
-	if err := p.state.begin(ctx, shared, open); err != nil {
+	if err := p.state.begin(ctx, obj, shared, open); err != nil {
 		return ctx, nil, err
 	}
 	if onlyCollected(obj) {
 		var result reconcile.Result
 		var err error
 		p.End(&result, &err)
-		return ctx, nil, cmp.Or(err, fmt.Errorf("the deletion waits only for the garbage collector, so there is nothing to reconcile: %w", writer.Gone(obj)))
+		return ctx, nil, cmp.Or(err, fmt.Errorf("the deletion waits only for the garbage collector, so there is nothing to reconcile: %w", answer.Gone(obj)))
 	}
-	return &p.state.ctx, p, nil
+	return p.state.ctx, p, nil
 }
 
 // onlyCollected reports whether a deletion waits for nothing but the garbage collector.
-// A body would take back the children that it releases, or make again those that it deletes.
+// A function would take back the children that it releases, or make again those that it deletes.
 func onlyCollected(obj client.Object) bool {
 	return obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) > 0 && !slices.ContainsFunc(obj.GetFinalizers(), func(name string) bool {
 		return name != metav1.FinalizerOrphanDependents && name != metav1.FinalizerDeleteDependents

@@ -93,7 +93,7 @@ func (w *watched) DeepCopyObject() runtime.Object {
 	return &watched{Widget: *w.Widget.DeepCopyObject().(*sample.Widget)}
 }
 
-func TestNoOpPassNeverCopiesOrSerialisesTheSpec(t *testing.T) {
+func TestNoOpReconcileNeverCopiesOrSerialisesTheSpec(t *testing.T) {
 	c, _ := sample.Client()
 	c.Scheme().AddKnownTypeWithName(corev1.SchemeGroupVersion.WithKind("Watched"), &watched{})
 	guard, err := status.NewGuard(c, status.Options[*watched]{Conditions: conditions.NewSet("Ready")})

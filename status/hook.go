@@ -1,17 +1,21 @@
 package status
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/statusguard/statusguard/internal/decide"
+	"github.com/statusguard/statusguard/internal/answer"
+	"github.com/statusguard/statusguard/internal/caught"
 	"github.com/statusguard/statusguard/internal/fields"
-	"github.com/statusguard/statusguard/internal/running"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/plan"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // Hook is called after each of the guard's status writes, on the goroutine of the
@@ -60,115 +64,63 @@ type Transition struct {
 	Echo bool
 }
 
-// Wrote implements writer.Author.
-func (p *pass) Wrote(ctx context.Context, write writer.Write) {
-	if write.Err == nil {
-		p.logRivalSummary(ctx, write.Before.Conditions)
+// tell follows a plan that writes status. It remembers what is stored now, and tells the log and the hooks.
+func (r *reconciliation) tell(w *plan.Write) {
+	if history := r.session.History(); w.Base != nil && w.Err == nil {
+		if history.ResetFor = r.session.Generation; r.derive != nil && kindOf[w.Outcome.Ending] != OutcomeUndecided {
+			history.Outcome = hashOutcome(w.Outcome)
+		}
+		r.noteRival(r.session.Stored.State, r.session.Stored.State)
 	}
-	report := Report{Object: p.obj, Result: WriteFailed}
-	switch {
-	case len(p.hooks) == 0:
-		return
-	case write.Err == nil:
-		report = Report{Object: write.Reply, Result: WriteStored, Transitions: p.transitions(write.Before.Conditions), Dropped: write.Dropped}
-		p.markReported()
-	case apierrors.IsConflict(write.Err):
-		report.Result = WriteConflict
-	case writer.Rejected(write.Err):
-		report.Result = WriteRejected
-	}
-	for _, hook := range p.hooks {
-		p.callHook(ctx, hook, report)
-	}
-}
-
-// reportFound covers a write that the guard only found by reading: the body's
-// own, or one whose reply was lost.
-func (p *pass) reportFound(ctx context.Context) {
-	if len(p.hooks) == 0 {
+	r.logOddities(w)
+	if r.report(w.Reports); len(r.hooks) == 0 || w.Err != nil || w.Landed || w.Postponed || r.session.Standing >= plan.FilteredOut {
 		return
 	}
-	stored := p.session.Stored()
+	// The guard may have found a write only by reading: the function's own, or one whose reply was lost.
+	known, stored := cmp.Or(r.reported, r.session.Began), r.session.Stored
 	unreported := func(c metav1.Condition) bool {
-		return p.Owns(c.Type) && !fields.Same(fields.Find(p.reported, c.Type), fields.Find(stored.Conditions, c.Type))
+		return r.Owner.Owns(c.Type) && !value.Same(known.Find(c.Type), stored.Find(c.Type))
 	}
-	if slices.ContainsFunc(stored.Conditions, unreported) || slices.ContainsFunc(p.reported, unreported) {
-		p.Wrote(ctx, writer.Write{Reply: p.session.Latest(), Before: stored})
-	}
-}
-
-func (p *pass) markReported() {
-	if len(p.hooks) > 0 {
-		p.reported = p.session.Stored().Conditions
+	if slices.ContainsFunc(stored.Conditions, unreported) || slices.ContainsFunc(known.Conditions, unreported) {
+		r.report([]plan.Report{{Reply: stored, Before: stored.State, Outcome: w.Outcome}})
 	}
 }
 
-// transitions compares the stored conditions with those before the write. The
-// guard's own are compared with what the hooks last heard.
-func (p *pass) transitions(before []metav1.Condition) (found []Transition) {
-	after := p.session.Stored().Conditions
-	var seen []string
-	for _, c := range slices.Concat(after, p.reported) {
-		from, to := fields.Find(before, c.Type), fields.Find(after, c.Type)
-		if p.Owns(c.Type) {
-			from = fields.Find(p.reported, c.Type)
+func (r *reconciliation) report(writes []plan.Report) {
+	for _, write := range writes {
+		report := Report{Object: r.session.Object, Result: WriteFailed}
+		switch {
+		case write.Err == nil:
+			r.noteRival(write.Before, write.Reply.State)
+			report = Report{Object: write.Reply.Object.(client.Object), Result: WriteStored, Dropped: write.Dropped}
+		case apierrors.IsConflict(write.Err):
+			report.Result = WriteConflict
+		case answer.Rejected(write.Err):
+			report.Result = WriteRejected
 		}
-		changed := from != to && (from == nil || to == nil || from.Status != to.Status || from.Reason != to.Reason)
-		if changed && !slices.Contains(seen, c.Type) {
-			found, seen = append(found, Transition{Type: c.Type, From: p.dated(from), To: p.dated(to), Failure: p.recordsFailure(to)}), append(seen, c.Type)
+		for _, path := range write.Dropped {
+			log.FromContext(r.ctx).Info("The API server dropped a status field; generate the CRD again and apply it", "field", path, "kind", fields.Kind(r.session.Object))
 		}
-	}
-	p.findEchoes(found)
-	return found
-}
-
-// findEchoes leaves one transition to tell each piece of news.
-func (p *pass) findEchoes(found []Transition) {
-	restates := func(t Transition) bool { return p.IsExtra(t.Type) && t.Type != ConditionPaused }
-	var summary *Transition
-	if i := slices.IndexFunc(found, func(t Transition) bool { return t.Type == p.Summary && t.To != nil }); i >= 0 {
-		summary = &found[i]
-		failedInput := slices.ContainsFunc(found, func(t Transition) bool { return t.Failure && p.IsInput(t.Type) })
-		summary.Failure = summary.To.Status != metav1.ConditionTrue && (summary.Failure || failedInput || p.fellUnasked(summary))
-	}
-	failureTold := slices.ContainsFunc(found, func(t Transition) bool { return t.Failure && !restates(t) })
-	for i := range found {
-		switch t := &found[i]; {
-		case restates(*t):
-			t.Echo = !t.Failure || failureTold
-		case summary != nil && (p.IsInput(t.Type) || t.Type == p.Failure):
-			t.Echo = !t.Failure || summary.Failure
+		if len(r.hooks) > 0 && write.Err == nil {
+			news := news{Owner: &r.Owner, began: r.session.Began, write: write}
+			report.Transitions, r.reported = news.transitions(cmp.Or(r.reported, r.session.Began).State), write.Reply
+		}
+		for _, hook := range r.hooks {
+			r.callHook(hook, report)
 		}
 	}
 }
 
-// fellUnasked reports whether a healthy object has broken, as opposed to one that is being changed.
-func (p *pass) fellUnasked(summary *Transition) bool {
-	began, to := fields.Find(p.began.conditions, p.Summary), summary.To
-	fell := began != nil && began.Status == metav1.ConditionTrue && to.Status == metav1.ConditionFalse
-	return fell && p.outcome.Ending != decide.Waiting && began.ObservedGeneration == to.ObservedGeneration &&
-		to.Reason != running.InProgressReason && p.obj.GetDeletionTimestamp() == nil
-}
-
-// dated returns a copy of c. One from the CRD's default has stood since the
-// object was created.
-func (p *pass) dated(c *metav1.Condition) *metav1.Condition {
-	if c = c.DeepCopy(); c != nil && fields.HasPlaceholderTime(c) {
-		c.LastTransitionTime = p.obj.GetCreationTimestamp()
+func (r *reconciliation) callHook(hook Hook, report Report) {
+	if r.Session != nil {
+		hook(r.ctx, report) // the last write is still to come
+		return
 	}
-	return c
-}
-
-func (p *pass) recordsFailure(c *metav1.Condition) bool {
-	if c == nil || c.Reason == running.InProgressReason && slices.Contains(p.Claims, c.Type) {
-		return false
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(r.ctx), r.session.Deadline)
+	defer cancel()
+	var cause *caught.PanicError
+	if errors.As(caught.Panic(func() { hook(ctx, report) }), &cause) && r.hookPanic == nil {
+		r.hookPanic = cause
+		log.FromContext(ctx).Error(cause, "A hook panicked", "stack", cause.Stack)
 	}
-	member := p.Member(c.Type)
-	switch {
-	case p.Computes(c.Type) && c.Type == ConditionStalled, p.IsFailure(c), member != nil && member.Healthy == metav1.ConditionFalse && c.Status == metav1.ConditionTrue:
-		return true
-	case c.Type == p.Summary:
-		return p.outcome.Failure() && c.Status == metav1.ConditionFalse
-	}
-	return p.outcome.Failure() && p.Computes(c.Type)
 }

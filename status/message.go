@@ -16,7 +16,7 @@ func (c *core) failure(ending decide.Ending, reason string, err error) (o outcom
 	o.Ending, o.Reason = ending, reason
 	defer func() {
 		if recover() != nil { // the failure must be stored all the same
-			o.Message = fmt.Sprintf("the reconcile failed with a %T, and its Error method or Options.Redact panicked: look for a nil pointer that is returned as an error", err)
+			o.Message = fmt.Sprintf("the reconcile failed with a %T, and its Error method or Options.Redact panicked", err)
 		}
 	}()
 	chosen := findAll[*failureError](err)

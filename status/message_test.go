@@ -29,7 +29,7 @@ func TestEchoedObjectsAreCutAndTheCauseIsKept(t *testing.T) {
 	}
 }
 
-func TestBodysOwnTextStaysAsItIs(t *testing.T) {
+func TestFunctionsOwnTextStaysAsItIs(t *testing.T) {
 	err := errors.New(`the cloud answered {"code":7} for map[zone:a]`)
 	if got := withoutQuotes(err, err.Error()); got != err.Error() {
 		t.Errorf("got %s", got)

@@ -17,24 +17,13 @@ import (
 
 const defaultWait = 30 * time.Second
 
-// outcome is how a pass, or the part of it so far, ended.
+// outcome is how a reconcile, or the part of it so far, ended.
 type outcome struct {
 	decide.Outcome
 	after    time.Duration // of a wait
 	forEvent bool          // set for a wait that asks for no requeue
-	conflict bool          // set if the body returned one
-	limit    limit
+	conflict bool          // set if the function returned one
 }
-
-// limit says when a write that changes only messages may be postponed. Those of
-// a failing or waiting pass may hold error text that differs every time.
-type limit int
-
-const (
-	always limit = iota
-	whileUnhealthy
-	never
-)
 
 func ended(ending decide.Ending) outcome { return outcome{Outcome: decide.Outcome{Ending: ending}} }
 
@@ -42,18 +31,18 @@ func ended(ending decide.Ending) outcome { return outcome{Outcome: decide.Outcom
 // so that a unit test can tell a wait from a failure with no guard or server. A
 // conflict or AlreadyExists is [OutcomeUndecided].
 func OutcomeOf(err error) Outcome {
-	return new(core).outcomeOf(context.Background(), reconcile.Result{}, err).public()
+	return public(new(core).outcomeOf(context.Background(), reconcile.Result{}, readable(err)).Outcome)
 }
 
-func (p *pass) classify(result reconcile.Result, err error) outcome {
-	if err == nil && p.asks.heldBy != "" {
-		// A cleanup that asks for another pass is waiting for something.
+func (r *reconciliation) classify(result reconcile.Result, err error) outcome {
+	if err == nil && r.HeldBy != "" {
+		// A cleanup that asks for another reconcile is waiting for something.
 		return ended(decide.Waiting)
 	}
-	return p.outcomeOf(&p.ctx, result, err)
+	return r.outcomeOf(r.ctx, result, err)
 }
 
-// outcomeOf reads what the body returned. Of errors that are joined, a failure
+// outcomeOf reads what the function returned. Of errors that are joined, a failure
 // outranks a wait, and a wait outranks a conflict.
 func (c *core) outcomeOf(ctx context.Context, result reconcile.Result, err error) outcome {
 	terminal := running.IsTerminal(err)
@@ -67,7 +56,7 @@ func (c *core) outcomeOf(ctx context.Context, result reconcile.Result, err error
 		return ended(decide.Interrupted)
 	case terminal:
 		o := c.failure(decide.Stalled, ReasonFailed, err)
-		o.limit = never // no retry would store the message later
+		o.Limit = decide.Never // no retry would store the message later
 		return o
 	case !only(err, func(err error) bool { return isConflict(err) || isDeliberate(err) }):
 		return c.failure(decide.Failed, ReasonFailed, err)
@@ -86,8 +75,8 @@ func (c *core) outcomeOf(ctx context.Context, result reconcile.Result, err error
 
 func succeeded(result reconcile.Result) outcome {
 	o := ended(decide.Succeeded)
-	if o.limit = never; running.Requeues(result) {
-		o.limit = whileUnhealthy // a body that polls may put error text in its inputs
+	if o.Limit = decide.Never; running.Requeues(result) {
+		o.Limit = decide.WhileUnhealthy // a function that polls may put error text in its inputs
 	}
 	return o
 }
@@ -127,31 +116,31 @@ func isConflict(err error) bool {
 	return reason == metav1.StatusReasonAlreadyExists || reason == metav1.StatusReasonConflict && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict)
 }
 
-// answer returns what Reconcile should, given how the body and the write
-// ended, and when the library itself needs the next pass.
-func (o outcome) answer(result reconcile.Result, bodyErr, writeErr error, requeue time.Duration) (reconcile.Result, error) {
+// answer returns what Reconcile should, given how the function and the write
+// ended, and when the library itself needs the next reconcile.
+func (o outcome) answer(result reconcile.Result, err, writeErr error, requeue time.Duration) (reconcile.Result, error) {
 	switch o.Ending {
 	case decide.Waiting:
 		result.Requeue = result.Requeue && o.after <= 0 // or it would hide the wait's delay
-		bodyErr, result = nil, running.Sooner(result, o.after)
+		err, result = nil, running.Sooner(result, o.after)
 		if !running.Requeues(result) && !o.forEvent {
 			result.RequeueAfter = defaultWait
 		}
 	case decide.Paused:
-		bodyErr = nil
+		err = nil
 	case decide.Interrupted, decide.Conflicted:
-		bodyErr = running.Retryable(bodyErr)
+		err = running.Retryable(err)
 	default:
 	}
 	if writeErr != nil {
-		bodyErr = errors.Join(running.Retryable(bodyErr), writeErr)
+		err = errors.Join(running.Retryable(err), writeErr)
 	}
 	if requeue > 0 {
-		result, bodyErr = running.Sooner(result, requeue), running.Retryable(bodyErr)
+		result, err = running.Sooner(result, requeue), running.Retryable(err)
 	}
-	if bodyErr != nil {
+	if err != nil {
 		// controller-runtime ignores a delay that comes with an error, and logs a warning.
 		result = reconcile.Result{Priority: result.Priority}
 	}
-	return result, bodyErr
+	return result, err
 }

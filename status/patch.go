@@ -23,29 +23,29 @@ import (
 // metadata. If the generation changes, this reconcile still reports on the one
 // that it began with, and another follows.
 func PatchObject[T client.Object](ctx context.Context, obj T, edit func(T) error) error {
-	pass := running.For(ctx, obj)
+	r := running.For(ctx, obj)
 	switch {
-	case pass == nil:
+	case r == nil:
 		return errors.New("status.PatchObject: no reconcile is running on this object: use the context and the object that the guard gave your function")
 	case edit == nil:
 		return errors.New("status.PatchObject: the edit is nil: give the function that changes the spec or metadata")
 	}
-	before, edited := obj.DeepCopyObject().(T), obj.DeepCopyObject().(T)
+	layout := fields.Of(obj)
+	before, edited := layout.DeepCopy(obj), layout.DeepCopy(obj).(T)
 	switch err := edit(edited); {
 	case err != nil:
 		return err
-	case !reflect.DeepEqual(before, obj.DeepCopyObject()):
+	case !reflect.DeepEqual(before, layout.DeepCopy(obj)):
 		return fmt.Errorf("status.PatchObject: the edit changes %s itself, which would not be stored: change the function's argument", fields.Describe(obj))
-	case !fields.Of(obj).SameStatus(obj, edited):
+	case !layout.SameStatus(obj, edited):
 		return fmt.Errorf("status.PatchObject: the edit changes the status of %s: do that outside it, and the guard stores it", fields.Describe(obj))
 	}
-	return pass.PatchObject(ctx, edited)
-}
-
-func (p *pass) PatchObject(ctx context.Context, edited client.Object) error {
-	err := p.session.PatchObject(ctx, edited)
-	if p.obj.GetGeneration() != p.session.Generation() {
-		p.RequeueWithin(time.Second)
+	err := r.Session.PatchObject(ctx, edited)
+	if obj.GetGeneration() != r.Session.Generation {
+		r.RequeueWithin(time.Second)
 	}
-	return p.describe("patching", err)
+	if err != nil {
+		return fmt.Errorf("patching %s: %w", fields.Describe(obj), err)
+	}
+	return nil
 }

@@ -14,7 +14,7 @@ import (
 )
 
 var policies = map[GenerationPolicy]decide.ObservedPolicy{
-	GenerationWhenFinished: decide.WhenFinished, GenerationOnEveryPass: decide.OnEveryPass, GenerationSetByBody: decide.SetByBody,
+	GenerationWhenFinished: decide.WhenFinished, GenerationOnEveryPass: decide.OnEveryReconcile, GenerationSetByBody: decide.SetByFunction,
 }
 
 // rules returns the options as the decider takes them, or says why they cannot
@@ -39,15 +39,15 @@ func (o *Options[T]) rules(layout *fields.Layout) (*decide.Rules, error) {
 	r := decide.NewRules(decide.Rules{
 		Set: o.Conditions, Summarize: o.Summarize,
 		Failure: o.FailureCondition, FailureReasons: clone(o.FailureReasons), KeepSummary: o.KeepSummaryOnFailure,
-		AlwaysPresent: clone(o.AlwaysPresent), Unstamped: clone(o.WrittenByOthers), Retired: clone(o.Retired), Observed: policy, Deadline: o.ProgressDeadline,
-		Primary: !o.Secondary, Kstatus: !o.Secondary && !o.DisableKstatus, OptionalReason: layout.OmitsEmptyReason(),
+		AlwaysPresent: clone(o.AlwaysPresent), ByOthers: clone(o.WrittenByOthers), Retired: clone(o.Retired), Observed: policy, Deadline: o.ProgressDeadline,
+		Primary: !o.Secondary, Kstatus: !o.Secondary && !o.DisableKstatus, OwnConditions: layout.HasOwnConditions(),
 	})
 	for _, name := range guardsOwn {
 		if declares(r, name) && (name == ConditionPaused || !o.DisableKstatus) {
 			return nil, fmt.Errorf("the primary guard keeps the condition %q itself: take it out of Options.Conditions", name)
 		}
 	}
-	return r, cmp.Or(checkFailure(r), checkAlwaysPresent(r), checkUnstamped(r), checkRetired(r), checkType(r, layout), checkDeadline(r, layout))
+	return r, cmp.Or(checkFailure(r), checkAlwaysPresent(r), checkWrittenByOthers(r), checkRetired(r), checkType(r, layout), checkDeadline(r, layout))
 }
 
 var guardsOwn = []string{ConditionPaused, ConditionReconciling, ConditionStalled}
@@ -88,8 +88,8 @@ func checkAlwaysPresent(r *decide.Rules) error {
 	return nil
 }
 
-func checkUnstamped(r *decide.Rules) error {
-	for _, name := range r.Unstamped {
+func checkWrittenByOthers(r *decide.Rules) error {
+	for _, name := range r.ByOthers {
 		switch {
 		case r.Member(name) == nil:
 			return fmt.Errorf("%q in Options.WrittenByOthers is not in the condition set: add conditions.Positive(%q)", name, name)
@@ -125,7 +125,7 @@ func checkType(r *decide.Rules, layout *fields.Layout) error {
 		return errors.New("a secondary guard leaves status.observedGeneration alone: set Options.ObservedGeneration on the primary one")
 	case r.Observed != decide.WhenFinished && !keepsObserved:
 		return errors.New("the type has no integer status.observedGeneration: add one, or leave Options.ObservedGeneration out")
-	case r.Unstamped != nil && !layout.HasStamps() && (!keepsObserved || r.Observed == decide.SetByBody):
+	case r.ByOthers != nil && !layout.HasConditionGenerations() && (!keepsObserved || r.Observed == decide.SetByFunction):
 		return errors.New("nothing can record when Options.WrittenByOthers were last reset: add observedGeneration to the condition type, or let a primary guard keep status.observedGeneration")
 	case !layout.HasReasons() && (r.Failure != "" || r.AlwaysPresent != nil):
 		return errors.New("the guard recognizes its own values of Options.FailureCondition and Options.AlwaysPresent by their reason: add a reason to the condition type, or leave them out")
@@ -143,7 +143,7 @@ func checkDeadline(r *decide.Rules, layout *fields.Layout) error {
 		return errors.New("the conditions Reconciling and Stalled keep Options.ProgressDeadline: leave out Options.DisableKstatus, or the deadline")
 	case !layout.HasTimes() || !layout.HasReasons():
 		return errors.New("the guard keeps Options.ProgressDeadline in a condition's time and reason: add lastTransitionTime and reason to the condition type, or leave the deadline out")
-	case !layout.HasStamps() && (!layout.HasObserved() || r.Observed == decide.SetByBody):
+	case !layout.HasConditionGenerations() && (!layout.HasObserved() || r.Observed == decide.SetByFunction):
 		return errors.New("nothing can record which generation Options.ProgressDeadline runs for: add observedGeneration to the condition type, or let the guard keep status.observedGeneration")
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
-	"github.com/statusguard/statusguard/internal/diff"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 const (
@@ -78,7 +78,7 @@ func mergePatch(from, to *version) ([]byte, error) {
 	if err := errors.Join(errBefore, errAfter); err != nil {
 		return nil, err
 	}
-	patch, _ := diff.MergePatch(before, after)
+	patch, _ := value.MergePatch(before, after, nil)
 	return yaml.Marshal(patch)
 }
 

@@ -1,90 +1,89 @@
 package decide
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
-// NeedsBaseline reports whether anything must be stored before the body runs.
-func (in *Input) NeedsBaseline() bool {
-	return in.lacksConditions() || in.needsReset()
-}
+// NeedsBaseline reports whether anything must be stored before the function runs.
+func (in *Input) NeedsBaseline() bool { return in.lacksConditions() || in.needsReset() }
 
 func (in *Input) lacksConditions() bool {
-	// A set of negative conditions has none to miss, but a new object is still in progress.
-	inProgress := in.Kstatus && in.setsObserved() && in.Stored.Observed <= 0 && in.Generation > 0
-	lacks := len(in.Stored.Conditions) == 0 && (inProgress || in.AlwaysPresent != nil) || in.baselineLacks() != nil || in.HasDefault() && !in.defaultSuffices()
-	return lacks && in.Latest.GetDeletionTimestamp() == nil
-}
-
-// baselineLacks is nothing under a True summary, as after an upgrade that adds an input. An
-// Unknown would contradict that, and lowering it would make every healthy object flap.
-func (in *Input) baselineLacks() []string {
-	if isTrueIn(in.Stored.Conditions, in.Summary) {
-		return nil
+	summary := in.Stored.Find(in.Summary)
+	switch {
+	case in.deleting():
+		return false
+	case summary == nil && in.Summary != "", in.hasDefault() && !in.defaultSuffices():
+		return true
+	case len(in.Stored.Conditions) == 0 && (in.AlwaysPresent != nil || in.Kstatus && in.setsObserved() && in.Stored.Observed <= 0 && in.Generation > 0):
+		return true // a set of negative conditions has none to miss, but a new object is still in progress
 	}
-	return in.missing()
+	// A missing input reads as Unknown, so it can wait for the next write under a summary that
+	// says as much. Under a True one, as after an upgrade, it would make a healthy object flap.
+	return !in.isDefault(summary) && !in.Stored.IsTrue(in.Summary) && slices.ContainsFunc(in.Members, in.lacks)
 }
 
-// catchUpOnBaseline adds the inputs that baselineLacks has put off, and the body has not set.
-func (d *Decider) catchUpOnBaseline() {
-	for _, conditionType := range d.in.missing() {
-		if fields.Find(d.next, conditionType) == nil {
-			d.put(conditionType, d.in.Set.Baseline())
+func (in *Input) lacks(member conditions.Member) bool {
+	return member.Healthy == metav1.ConditionTrue && in.Stored.Find(member.Type) == nil && in.Role(member.Type) == Declared
+}
+
+// addMissing gives the summary and the guard's positive inputs their baseline, if they have none.
+func (d *decider) addMissing() {
+	if d.deleting() || d.Outcome.Reason == ReasonStatusRejected { // an input may be what the server does not take
+		return
+	}
+	if d.Summary != "" && d.next.Find(d.Summary) == nil {
+		d.put(d.Summary, d.Set.Baseline())
+	}
+	for _, member := range d.Members {
+		if d.lacks(member) {
+			d.put(member.Type, d.Set.Baseline())
 		}
 	}
 }
 
-// missing returns which of the summary and the guard's positive inputs are not stored.
-func (in *Input) missing() (types []string) {
-	if in.Summary != "" && fields.Find(in.Stored.Conditions, in.Summary) == nil {
-		types = append(types, in.Summary)
-	}
-	for i, member := range in.Members {
-		if member.Healthy == metav1.ConditionTrue && fields.FindNear(in.Stored.Conditions, i+1, member.Type) == nil && in.Role(member.Type) == Declared {
-			types = append(types, member.Type)
-		}
-	}
-	return types
+// isLate recognises the baseline of an input that an upgrade has added to a healthy object. It is
+// no news until a reconcile ends without it, and is never stored beside a True summary.
+func (d *decider) isLate(c metav1.Condition) bool {
+	return c.Status == metav1.ConditionUnknown && d.Stored.Find(c.Type) == nil && d.edit(c.Type) == nil && d.IsInput(c.Type)
 }
 
 // baseline returns the stored state with the missing conditions added as Unknown,
 // and those from the CRD's default replaced.
-func (d *Decider) baseline() fields.State {
-	in, stored := &d.in, d.in.Stored
-	if !in.NeedsBaseline() && !in.HasDefault() {
-		return stored
+func (d *decider) baseline() value.State {
+	if !d.NeedsBaseline() && !d.hasDefault() {
+		return d.Stored
 	}
-	d.next = d.next[:0]
-	for _, c := range stored.Conditions {
+	for _, c := range d.Stored.Conditions {
 		switch {
-		case fields.Find(d.next, c.Type) != nil:
-		case in.isDefault(&c):
+		case d.next.Find(c.Type) != nil:
+		case d.isDefault(&c):
 			d.replaceDefault(c.Type)
 		default:
-			d.next = append(d.next, c)
+			d.next.Put(c)
 		}
 	}
-	for _, conditionType := range in.baselineLacks() {
-		d.put(conditionType, in.Set.Baseline())
+	if !d.Stored.IsTrue(d.Summary) {
+		d.addMissing()
 	}
-	for _, conditionType := range in.AlwaysPresent {
-		if fields.Find(d.next, conditionType) == nil {
-			d.put(conditionType, in.placeholder())
+	for _, conditionType := range d.AlwaysPresent {
+		if d.next.Find(conditionType) == nil {
+			d.put(conditionType, d.placeholder())
 		}
 	}
-	observed := stored.Observed
-	if in.needsReset() {
-		d.resetUnstamped()
-		observed = d.recordReset()
+	if d.next.Observed = d.Stored.Observed; d.needsReset() {
+		d.resetOthers()
+		d.recordReset()
 	}
-	unfinished := in.lacksConditions() || !d.isTrue(in.Summary)
-	if in.Kstatus && unfinished && !d.isTrue(ConditionStalled) && !d.isTrue(ConditionReconciling) {
-		d.put(ConditionReconciling, asTrue(in.Set.Baseline()))
+	unfinished := d.lacksConditions() || !d.next.IsTrue(d.Summary)
+	if d.Kstatus && unfinished && !d.next.IsTrue(ConditionStalled) && !d.next.IsTrue(ConditionReconciling) {
+		d.put(ConditionReconciling, asTrue(d.Set.Baseline()))
 	}
-	d.dropEarlyPlaceholders()
 	d.dropUnwanted()
-	in.setTransitionTimes(d.next)
-	return fields.State{Conditions: d.next, Observed: observed}
+	d.setTransitionTimes(d.next.State)
+	return d.next.State
 }

@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/conditions"
-	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/freshness"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // This file keeps the progress deadline. Its clock is the time of the stored
@@ -19,7 +19,7 @@ import (
 // Due returns when the stored status runs out of time, if its clock is running.
 func (in *Input) Due() (time.Time, bool) {
 	clock := in.storedForThisAttempt(ConditionReconciling)
-	if clock == nil || !fields.HasTime(clock) {
+	if clock == nil || !value.HasTime(clock) {
 		return time.Time{}, false
 	}
 	return clock.LastTransitionTime.Add(in.Deadline), true
@@ -27,24 +27,24 @@ func (in *Input) Due() (time.Time, bool) {
 
 func (in *Input) outOfTime() bool {
 	due, ticking := in.Due()
-	return ticking && !in.Now().Before(due) || in.isOverdue(in.storedForThisAttempt(ConditionStalled))
+	return ticking && !in.Now.Before(due) || in.isOverdue(in.storedForThisAttempt(ConditionStalled))
 }
 
 // storedForThisAttempt returns a stored condition if it is True, and neither a
 // new generation nor a pause has come since.
 func (in *Input) storedForThisAttempt(conditionType string) *metav1.Condition {
-	if in.Deadline == 0 || isTrueIn(in.Stored.Conditions, ConditionPaused) || !isTrueIn(in.Stored.Conditions, conditionType) {
+	if in.Deadline == 0 || in.Stored.IsTrue(ConditionPaused) || !in.Stored.IsTrue(conditionType) {
 		return nil
 	}
-	if c := fields.Find(in.Stored.Conditions, conditionType); freshness.Of(c, in.Stored.Observed).Holds(in.Generation) {
+	if c := in.Stored.Find(conditionType); freshness.Of(c, in.Stored.Observed).Holds(in.Generation) {
 		return c
 	}
 	return nil
 }
 
-// restartsClock reports whether next, which is in list, begins a new attempt.
-func (in *Input) restartsClock(next *metav1.Condition, list []metav1.Condition) bool {
-	return in.Deadline > 0 && next.Type == ConditionReconciling && !isTrueIn(list, ConditionPaused) &&
+// restartsClock reports whether next, which is in state, begins a new attempt.
+func (in *Input) restartsClock(next *metav1.Condition, state value.State) bool {
+	return in.Deadline > 0 && next.Type == ConditionReconciling && !state.IsTrue(ConditionPaused) &&
 		freshness.Of(next, 0).Holds(in.Generation) && in.storedForThisAttempt(ConditionReconciling) == nil
 }
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // Stored conditions are an hour old.
@@ -52,7 +52,7 @@ func TestTheProgressDeadline(t *testing.T) {
 		if brief(got.Conditions) != c.want || got.Observed != c.observed {
 			t.Errorf("%s:\n got %s, observed %d\nwant %s, observed %d", why, brief(got.Conditions), got.Observed, c.want, c.observed)
 		}
-		if clock := fields.Find(got.Conditions, ConditionReconciling); clock != nil && clock.LastTransitionTime.Time.Equal(now) != c.clock {
+		if clock := value.Find(got.Conditions, ConditionReconciling); clock != nil && clock.LastTransitionTime.Time.Equal(now) != c.clock {
 			t.Errorf("%s: the clock runs from %v", why, clock.LastTransitionTime)
 		}
 	}

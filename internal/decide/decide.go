@@ -7,65 +7,77 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/conditions"
-	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/freshness"
 	"github.com/statusguard/statusguard/internal/refusal"
 	"github.com/statusguard/statusguard/internal/valid"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // Input is all that a decision depends on.
 type Input struct {
 	Owner
-	Stored fields.State
-	// Edits are the conditions as the body has left them.
-	Edits []metav1.Condition
-	// EditedObserved is the top-level observedGeneration as the body has left it.
-	EditedObserved int64
-	// Unproven are the inputs, of a type with no stamps, that no pass is known to
-	// have set for this generation.
-	Unproven []string
-	// Limits are what the server is known to refuse.
-	Limits  refusal.Limits
+	Stored  value.State
+	Edits   value.Edits
 	Outcome Outcome
-	// Generation is the one that the pass began with, and Latest has the newest
+	// Generation is the one that the reconcile began with, and Latest has the newest
 	// metadata that it has seen.
 	Generation int64
 	Latest     metav1.Object
 	// HeldBy is the finalizer whose cleanup has not finished, or "".
 	HeldBy string
-	// NoObserved and NoStamps are set where the type or the CRD is known to lack
-	// the top-level observedGeneration, or that of a condition.
-	NoObserved, NoStamps bool
-	Now                  func() time.Time
+	Now    time.Time
+
+	// Limits are what the server is known to refuse.
+	Limits refusal.Limits
+	// These are set where the type or the CRD is known to lack the top-level
+	// observedGeneration, or that of a condition.
+	NoStatusGeneration, NoConditionGeneration bool
+	Hints
+}
+
+// Hints are what this process has learned in earlier reconciles of the object.
+type Hints struct {
+	// ResetFor is the last generation for which it has reset the inputs of others.
+	ResetFor int64
+	Rival    Rival
+	// Awaited are the declared conditions that a function which assigns its whole status has
+	// left unreported. One that turns up later is another party's.
+	Awaited map[string]bool
 }
 
 // Decision is the next status.
 type Decision struct {
-	fields.State
+	value.State
 	// Healthy says whether the inputs add up to True.
 	Healthy bool
 	// DryRunFirst is set if the status would be false should the server keep only part
 	// of it, and there is cause to think that it might.
 	DryRunFirst bool
-	// Expired is set if an input was made Unknown for want of a stamp.
-	Expired bool
+	// Recheck is set if an input is stale which the function may have set in a way that did not show.
+	Recheck bool
+	// Awaited is the next [Hints.Awaited].
+	Awaited map[string]bool
 	// Panic is that of Rules.Summarize, whose wording was then not used.
 	Panic error
 }
 
-// Decider makes one decision at a time, and reuses its memory for the next.
-// The zero value is ready for use.
-type Decider struct {
-	in    Input
-	next  []metav1.Condition
-	view  view
-	panic error
+// decider is one decision in the making.
+type decider struct {
+	Input
+	next value.Builder
+	// assigned is set if the function has assigned the whole status, and rewritten if a
+	// setter has touched every condition.
+	assigned, rewritten bool
+	// storesGenerations is set if any stored condition has an observedGeneration.
+	storesGenerations bool
+
+	recheck bool
+	panic   error
 }
 
-// Decide returns the next status, whose conditions are valid until d's next use.
-func (d *Decider) Decide(in Input) Decision {
-	d.in = in
-	defer d.forget()
+// Decide returns the next status.
+func Decide(in *Input) Decision {
+	d := newDecider(in)
 	if in.Outcome.Ending == Starting {
 		return Decision{State: d.baseline()}
 	}
@@ -74,122 +86,97 @@ func (d *Decider) Decide(in Input) Decision {
 		// kstatus reads Stalled only once the generation is observed.
 		effects.stalled, effects.finishes = setUnlessHealthy, true
 	}
-	observed := d.observed(effects)
+	d.next.Observed = in.observed(effects)
 	d.acceptEdits()
-	if in.Outcome.Ending == Succeeded && isTrueIn(in.Stored.Conditions, in.Summary) && in.Latest.GetDeletionTimestamp() == nil {
-		d.catchUpOnBaseline()
-	}
-	d.resetUnstamped()
+	d.resetOthers()
 	d.fillAlwaysPresent(effects)
-	var needsStamps, expired bool
-	if observed == in.Generation {
-		needsStamps, expired = d.expireInputs()
+	needsGenerations := d.next.Observed == in.Generation && d.expireInputs()
+	inputs := d.summarize(d.next.Conditions)
+	d.record(effects, inputs)
+	busy := in.Kstatus && in.Limits.Types != nil && (d.next.IsTrue(ConditionReconciling) || d.next.IsTrue(ConditionStalled))
+	if d.dropUnwanted(); busy && in.readsAsCurrent(d.next.State) {
+		d.next.Observed = in.withheld(d.next.Observed)
 	}
-	inputs := d.summarize(d.next)
-	d.record(effects, inputs, observed)
-	d.dropEarlyPlaceholders()
-	busy := in.Kstatus && in.Limits.Types != nil && (d.isTrue(ConditionReconciling) || d.isTrue(ConditionStalled))
-	if d.dropUnwanted(); busy && in.readsAsCurrent(fields.State{Conditions: d.next, Observed: observed}) {
-		observed = in.withheld(observed)
-	}
-	in.setTransitionTimes(d.next)
+	in.setTransitionTimes(d.next.State)
 
-	recovers := in.showsRejection(in.Stored.Conditions) && (d.isTrue(in.Summary) || !in.Outcome.Failure() && !in.showsRejection(d.next))
+	recovers := in.showsRejection(in.Stored) && (d.next.IsTrue(in.Summary) || !in.Outcome.Failure() && !in.showsRejection(d.next.State))
 	return Decision{
-		State:   fields.State{Conditions: d.next, Observed: observed},
-		Healthy: inputs.Status == metav1.ConditionTrue, DryRunFirst: needsStamps || recovers, Expired: expired, Panic: d.panic,
+		State: d.next.State, Healthy: inputs.Status == metav1.ConditionTrue, DryRunFirst: needsGenerations || recovers,
+		Recheck: d.recheck, Awaited: d.awaited(), Panic: d.panic,
 	}
 }
 
-// showsRejection looks for the one sign that a new process has of a server which does not
-// keep the status. So only the end of a pass replaces it, and only a failure does so untried.
-func (in *Input) showsRejection(list []metav1.Condition) bool {
-	summary := fields.Find(list, in.Summary)
+func (in *Input) deleting() bool { return in.Latest.GetDeletionTimestamp() != nil }
+
+// showsRejection looks for the one sign that a new process has of a server which does not keep
+// the status. So only the end of a reconcile replaces it, and only a failure does so untried.
+func (in *Input) showsRejection(state value.State) bool {
+	summary := state.Find(in.Summary)
 	return summary != nil && summary.Reason == ReasonStatusRejected
 }
 
-// dropUnwanted removes the retired conditions, and those that the guard adds of
-// its own accord if the schema refuses them.
-func (d *Decider) dropUnwanted() {
-	for _, conditionType := range d.in.Retired {
-		d.remove(conditionType)
+// dropUnwanted removes the retired conditions, those that the guard adds of its own accord
+// if the schema refuses them, and late inputs beside a True summary.
+func (d *decider) dropUnwanted() {
+	healthy := d.next.IsTrue(d.Summary)
+	unwanted := func(c metav1.Condition) bool {
+		return slices.Contains(d.Retired, c.Type) || slices.Contains(d.Limits.Types, c.Type) || healthy && d.isLate(c)
 	}
-	for _, conditionType := range d.in.Limits.Types {
-		d.remove(conditionType)
+	if slices.ContainsFunc(d.next.Conditions, unwanted) {
+		d.next.Drop(unwanted)
 	}
 }
 
-// forget keeps a pooled Decider from holding on to an object.
-func (d *Decider) forget() { d.in, d.view, d.panic = Input{}, view{}, nil }
-
 // setsObserved reports whether the guard itself advances the top-level generation.
-func (in *Input) setsObserved() bool { return in.Primary && !in.NoObserved && in.Observed != SetByBody }
+func (in *Input) setsObserved() bool {
+	return in.Primary && !in.NoStatusGeneration && in.Observed != SetByFunction
+}
 
-func (d *Decider) observed(effects effects) int64 {
-	switch stored := d.in.Stored.Observed; {
-	case !d.in.Primary || d.in.NoObserved:
+func (in *Input) observed(effects effects) int64 {
+	switch stored := in.Stored.Observed; {
+	case !in.Primary || in.NoStatusGeneration:
 		return stored
-	case d.in.Observed == SetByBody && d.in.EditedObserved != stored:
-		return min(d.in.EditedObserved, d.in.Generation)
-	case d.in.Observed == WhenFinished && effects.finishes, d.in.Observed == OnEveryPass && d.in.Outcome.EndsPass():
-		return d.in.Generation
-	case d.in.Observed == WhenFinished && d.in.Deadline > 0 && d.in.NoStamps && d.in.Outcome.EndsPass():
-		return d.in.Generation // nothing else can say which generation the clock runs for
-	case d.fromBackup(stored):
+	case in.Observed == SetByFunction && in.Edits.Observed != nil:
+		return min(*in.Edits.Observed, in.Generation)
+	case in.Observed == WhenFinished && effects.finishes, in.Observed == OnEveryReconcile && in.Outcome.EndsReconcile():
+		return in.Generation
+	case in.Observed == WhenFinished && in.Deadline > 0 && in.NoConditionGeneration && in.Outcome.EndsReconcile():
+		return in.Generation // nothing else can say which generation the clock runs for
+	case in.fromBackup(stored):
 		return 0
 	default:
 		return stored
 	}
 }
 
-func (d *Decider) fromBackup(stamp int64) bool {
-	return freshness.Stamp(stamp).Ahead(d.in.Latest.GetGeneration())
+func (in *Input) fromBackup(generation int64) bool {
+	return freshness.Generation(generation).Ahead(in.Generation) && freshness.Generation(generation).Ahead(in.Latest.GetGeneration())
 }
 
 // setTransitionTimes compares with what is stored, not with what was in memory,
-// so a condition that flips and flips back within a pass keeps its time.
-func (in *Input) setTransitionTimes(list []metav1.Condition) {
-	var now metav1.Time
-	for i := range list {
-		next := &list[i]
-		stored := fields.Find(in.Stored.Conditions, next.Type)
+// so a condition that flips and flips back within a reconcile keeps its time.
+func (in *Input) setTransitionTimes(state value.State) {
+	for i := range state.Conditions {
+		next := &state.Conditions[i]
+		stored := in.Stored.Find(next.Type)
 		switch {
-		case stored != nil && stored.Status == next.Status && fields.HasTime(stored) && !in.restartsClock(next, list):
+		case stored != nil && stored.Status == next.Status && value.HasTime(stored) && !in.restartsClock(next, state):
 			next.LastTransitionTime = stored.LastTransitionTime
-		case fields.Same(stored, next) && !in.Owns(next.Type):
+		case value.Same(stored, next) && !in.Owns(next.Type):
 		default:
-			if now.IsZero() {
-				now.Time = in.Now().Truncate(time.Second)
-			}
-			next.LastTransitionTime = now
+			next.LastTransitionTime = metav1.NewTime(in.Now.Truncate(time.Second))
 		}
 	}
 }
 
-// put sets a condition in the next list, in place if it is there.
-func (d *Decider) put(conditionType string, verdict conditions.Verdict) {
-	c := metav1.Condition{Type: conditionType, Status: verdict.Status, Reason: verdict.Reason, Message: verdict.Message, ObservedGeneration: d.in.Generation}
-	valid.Condition(&c)
-	d.keep(c)
-}
-
-func (d *Decider) keep(c metav1.Condition) {
-	if old := fields.Find(d.next, c.Type); old != nil {
-		*old = c
-	} else if c.Type != "" {
-		d.next = append(d.next, c)
+// put sets a condition in the next list, for this generation.
+func (d *decider) put(conditionType string, verdict conditions.Verdict) {
+	if conditionType == "" {
+		return
 	}
-}
-
-func (d *Decider) remove(conditionType string) {
-	if fields.Find(d.next, conditionType) != nil {
-		d.next = slices.DeleteFunc(d.next, func(c metav1.Condition) bool { return c.Type == conditionType })
+	c := metav1.Condition{Type: conditionType, Status: verdict.Status, Reason: verdict.Reason, Message: verdict.Message, ObservedGeneration: d.Generation}
+	if !value.Alike(&c, d.Stored.Find(conditionType)) {
+		valid.Condition(&c)
 	}
-}
-
-func (d *Decider) isTrue(conditionType string) bool { return isTrueIn(d.next, conditionType) }
-
-func isTrueIn(list []metav1.Condition, conditionType string) bool {
-	c := fields.Find(list, conditionType)
-	return c != nil && c.Status == metav1.ConditionTrue
+	d.next.Put(c)
 }

@@ -8,11 +8,13 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/conditions"
-	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/property"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 func TestMain(m *testing.M) {
@@ -49,14 +51,23 @@ func brief(list []metav1.Condition) string {
 func input(stored string, observed int64, ending Ending) Input {
 	set := conditions.NewSet("Ready", conditions.Positive("Up"), conditions.Negative("Bad"))
 	return Input{
-		Owner:  Owner{Rules: NewRules(Rules{Set: set, Primary: true, Kstatus: true})},
-		Stored: fields.State{Conditions: list(stored), Observed: observed}, Edits: list(stored),
+		Owner:   Owner{Rules: NewRules(Rules{Set: set, Primary: true, Kstatus: true})},
+		Stored:  value.State{Conditions: list(stored), Observed: observed},
 		Outcome: Outcome{Ending: ending, Reason: "Cause"}, Generation: 2, Latest: &metav1.ObjectMeta{Generation: 2},
-		Now: func() time.Time { return now },
+		Now: now,
 	}
 }
 
-func decide(in Input) Decision { return new(Decider).Decide(in) }
+// decide takes in any change to the rules.
+func decide(in Input) Decision {
+	in.Rules = NewRules(*in.Rules)
+	return Decide(&in)
+}
+
+// leaving returns the edits of a function that leaves these conditions in its object.
+func (in *Input) leaving(list []metav1.Condition) value.Edits {
+	return value.ConditionEdits(in.Stored, value.State{Conditions: list}, nil)
+}
 
 func TestHowEachEndingMovesAnObject(t *testing.T) {
 	const (
@@ -109,12 +120,12 @@ func TestWhatBecomesOfEditsAndStoredEntries(t *testing.T) {
 	}{
 		"the baseline has the summary and positive inputs": {"", "", Starting, nil, "Ready=Unknown/Pending@2 Up=Unknown/Pending@2 Reconciling=True/Pending@2"},
 		"a deleting object gets none":                      {"", "", Starting, func(in *Input) { in.Latest.SetDeletionTimestamp(&metav1.Time{Time: then}) }, ""},
-		"an edit of the summary is ignored":                {"Ready=False/Old@2", "Ready=True/Mine@2", Interrupted, func(in *Input) { in.Kstatus = false }, "Ready=False/Old@2"},
+		"an edit of the summary is ignored":                {"Ready=False/Old@2", "Ready=True/Mine@2", Interrupted, func(in *Input) { in.Kstatus = false }, "Ready=False/Old@2 Up=Unknown/Pending@2"},
 		"an appended duplicate is the edit":                {"Up=False/Old@2", "Up=False/Old@2 Up=True/Ok@0", Succeeded, nil, "Up=True/Ok@2 Ready=True/Satisfied@2"},
 		"an inherited duplicate is not":                    {"Up=False/Old@2 Up=False/Older@1", "Up=True/Ok@2 Up=False/Older@1", Succeeded, nil, "Up=True/Ok@2 Ready=True/Satisfied@2"},
 		"a secondary guard stores only its own": {
 			"Their=True/Old@1", "Their=False/Mine@2 Up=True/Ok@2", Succeeded, func(in *Input) { in.Primary, in.Kstatus = false, false },
-			"Their=True/Old@1 Up=True/Ok@2 Ready=True/Satisfied@2",
+			"Their=True/Old@1 Ready=True/Satisfied@2 Up=True/Ok@2",
 		},
 		"a flush follows the inputs that the summary restates": {
 			"Ready=False/A@2 Up=False/A@2", "Up=False/B@2", Flushed, func(in *Input) { in.Kstatus = false }, "Ready=False/B@2 Up=False/B@2",
@@ -122,13 +133,37 @@ func TestWhatBecomesOfEditsAndStoredEntries(t *testing.T) {
 		"but leaves the cause of a wait": {
 			"Ready=False/Wait@2 Up=False/A@2", "Up=False/B@2", Flushed, func(in *Input) { in.Kstatus = false }, "Ready=False/Wait@2 Up=False/B@2",
 		},
-		"with no stamps, a stale input becomes Unknown": {
-			"Ready=True/Satisfied@0 Up=True/Ok@0", "Up=True/Ok@1", Succeeded, func(in *Input) { in.NoStamps, in.Kstatus = true, false },
+		"to assign the whole status removes only the guard's own": {
+			"Ready=False/Yes@2 Up=True/Ok@2 Bad=True/Yes@2 Their=True/Ok@1", "Up=True/Ok@2", Succeeded, nil, "Ready=True/Satisfied@2 Up=True/Ok@2 Their=True/Ok@1",
+		},
+		"but not an operation's, or an input that another party has reported": {
+			"Ready=True/Ok@2 Up=True/Theirs@2 Bad=False/Completed@2", "", Succeeded,
+			func(in *Input) {
+				in.Operations, in.Awaited = map[string]string{"Bad": "key"}, map[string]bool{"Up": true}
+			},
+			"Ready=True/Satisfied@2 Up=True/Theirs@2 Bad=False/Completed@2",
+		},
+		"any other removal counts": {"Ready=True/Ok@2 Up=True/Ok@2 Their=True/Ok@1", "Ready=True/Ok@2 Up=True/Ok@2", Succeeded, nil, "Ready=True/Satisfied@2 Up=True/Ok@2"},
+		"a setter that drops every generation vouches for nothing in a failure": {
+			"Ready=True/Ok@1 Up=True/Ok@1 Their=True/Ok@1", "Ready=True/Ok@0 Up=True/Ok@0 Their=True/Ok@0", Failed, func(in *Input) { in.Kstatus = false },
+			"Ready=False/Cause@2 Up=True/Ok@1 Their=True/Ok@1",
+		},
+		"and in a success only for inputs": {
+			"Ready=True/Ok@1 Up=True/Ok@1 Their=True/Ok@1", "Ready=True/Ok@0 Up=True/Ok@0 Their=True/Ok@0", Succeeded, nil, "Ready=True/Satisfied@2 Up=True/Ok@2 Their=True/Ok@1",
+		},
+		"an own type keeps a fourth status": {
+			"", "Up=True/Ok@2 Mode=Partly/not-camel@2", Succeeded, func(in *Input) { in.OwnConditions = true }, "Ready=True/Satisfied@2 Up=True/Ok@2 Mode=Partly/not-camel@2",
+		},
+		"until the server refuses one": {
+			"", "Up=True/Ok@2 Mode=Partly/not-camel@2", Succeeded, func(in *Input) { in.OwnConditions, in.Limits.Standard = true, true }, "Ready=True/Satisfied@2 Up=True/Ok@2 Mode=Unknown/NotCamel@2",
+		},
+		"with no generations in conditions, a stale input becomes Unknown": {
+			"Ready=True/Satisfied@0 Up=True/Ok@0", "Up=True/Ok@1", Succeeded, func(in *Input) { in.NoConditionGeneration, in.Kstatus = true, false },
 			"Ready=Unknown/Stale@2 Up=Unknown/Stale@2",
 		},
 	} {
 		in := input(c.stored, 1, c.ending)
-		if in.Edits = list(c.edits); c.adjust != nil {
+		if in.Edits = in.leaving(list(c.edits)); c.adjust != nil {
 			c.adjust(&in)
 		}
 		if got := brief(decide(in).Conditions); got != c.want {
@@ -148,28 +183,48 @@ func TestWhichWritesNeedADryRun(t *testing.T) {
 		"the server did not take the last healthy status":   {"Ready=False/StatusRejected@2", "Up=True/Ok@2", true},
 	} {
 		in := input(c.stored, 1, Succeeded)
-		if in.Edits = list(c.edits); decide(in).DryRunFirst != c.want {
+		if in.Edits = in.leaving(list(c.edits)); decide(in).DryRunFirst != c.want {
 			t.Errorf("%s: DryRunFirst is not %v", why, c.want)
 		}
 	}
 }
 
-func TestInputsGetTheStampThatReadersWouldInfer(t *testing.T) {
+func TestInputThatIsNotSetKeepsTheGenerationThatReadersWouldInfer(t *testing.T) {
+	const inherited = "Up=True/Ok@0 Ready=True/Ok@0"
 	for why, c := range map[string]struct {
 		stored   string
 		observed int64
+		ending   Ending
 		want     string
 	}{
-		"the top-level generation":            {"Up=True/Ok@0 Their=True/Ok@0", 1, "Up=True/Ok@1 Their=True/Ok@0"},
-		"a healthy object from before":        {"Up=True/Ok@0 Ready=True/Ok@0", 0, "Up=True/Ok@2 Ready=True/Ok@0"},
-		"no pass has finished, so it is old":  {"Up=True/Ok@0 Ready=False/Wait@0", 0, "Up=True/Ok@1 Ready=False/Wait@0"},
-		"a backup's stamp would come to pass": {"Up=True/Ok@5", 5, "Up=Unknown/Stale@2"},
+		"the top-level one":                            {"Up=True/Ok@0", 1, Succeeded, "Up=True/Ok@1"},
+		"a success takes a healthy object at its word": {inherited, 0, Succeeded, "Up=True/Ok@2"},
+		"a flush leaves it so":                         {inherited, 0, Working, "Up=True/Ok@0"},
+		"a failure does not vouch for it":              {inherited, 0, Failed, "Up=True/Ok@1"},
+		"nor does a pause":                             {inherited, 0, Paused, "Up=True/Ok@1"},
+		"no reconcile has finished, so it is old":      {"Up=True/Ok@0 Ready=False/Wait@0", 0, Succeeded, "Up=True/Ok@1"},
+		"a backup's generation would come to pass":     {"Up=True/Ok@5", 5, Succeeded, "Up=Unknown/Stale@2"},
 	} {
-		in := input(c.stored, c.observed, Starting)
-		changed := in.StampInputs(fields.State{Conditions: in.Edits, Observed: c.observed}, func(*metav1.Condition) bool { return true })
-		if got := brief(in.Edits); got != c.want || !changed {
+		if got := brief(decide(input(c.stored, c.observed, c.ending)).Conditions[:1]); got != c.want {
 			t.Errorf("%s: got %s", why, got)
 		}
+	}
+}
+
+func TestOnlyInputsGoStale(t *testing.T) {
+	in := input("Up=True/Ok@0 Note=True/Ok@0 Their=True/Ok@0", 1, Succeeded)
+	in.Set, in.NoConditionGeneration = conditions.NewSet("", conditions.Positive("Up"), conditions.Informational("Note")), true
+	if got := decide(in); brief(got.Conditions[:3]) != "Up=Unknown/Stale@2 Note=True/Ok@0 Their=True/Ok@0" || !got.Recheck {
+		t.Errorf("got %s, and Recheck is %t", brief(got.Conditions), got.Recheck)
+	}
+}
+
+func TestSmallestWriteOfTheFailureConditionKeepsAReasonThatIsClearedAgain(t *testing.T) {
+	in := input("Bad=False/Ok@2", 2, Failed)
+	in.Failure, in.KeepSummary = "Bad", true
+	choices := in.replacements()
+	if len(choices) == 0 || slices.ContainsFunc(choices, func(c metav1.Condition) bool { return !in.IsFailure(&c) }) {
+		t.Errorf("the choices are %s", brief(choices))
 	}
 }
 
@@ -185,10 +240,10 @@ func drawInput(t *property.T) Input {
 	}), 0, 5)
 	in := input("", property.IntRange[int64](0, 2).Draw(t, "observed"), Ending(property.IntRange(int(Flushed), int(Stalled)).Draw(t, "ending")))
 	in.Stored.Conditions = lists.Draw(t, "stored")
-	in.Edits = slices.Concat(in.Stored.Conditions, lists.Draw(t, "edits"))
-	in.Kstatus, in.NoStamps = property.Bool().Draw(t, "kstatus"), property.Bool().Draw(t, "no stamps")
+	in.Edits = in.leaving(slices.Concat(in.Stored.Conditions, lists.Draw(t, "edits")))
+	in.Kstatus, in.NoConditionGeneration = property.Bool().Draw(t, "kstatus"), property.Bool().Draw(t, "no stamps")
 	in.Failure = property.SampledFrom([]string{"", "Bad"}).Draw(t, "failure")
-	in.Observed, in.EditedObserved = ObservedPolicy(property.IntRange(0, 2).Draw(t, "policy")), property.IntRange[int64](0, 2).Draw(t, "the body's generation")
+	in.Observed, in.Edits.Observed = ObservedPolicy(property.IntRange(0, 2).Draw(t, "policy")), ptr.To(property.IntRange[int64](0, 2).Draw(t, "the function's generation"))
 	in.AlwaysPresent = property.SampledFrom([][]string{nil, {"Bad"}}).Draw(t, "always present")
 	in.FailureReasons = property.SampledFrom([][]string{nil, {"A", "Cause"}}).Draw(t, "failure reasons")
 	if property.IntRange(0, 4).Draw(t, "deleting") == 0 {
@@ -201,17 +256,18 @@ func TestSummaryIsTrueOnlyOnEvidence(t *testing.T) {
 	property.Check(t, func(t *property.T) {
 		in := drawInput(t)
 		next := decide(in).Conditions
-		if fields.Find(next, "Ready").Status != metav1.ConditionTrue {
+		if value.Find(next, "Ready").Status != metav1.ConditionTrue {
 			return
 		}
-		up, bad, stored := fields.Find(next, "Up"), fields.Find(next, "Bad"), fields.Find(in.Stored.Conditions, "Ready")
+		up, bad, stored := value.Find(next, "Up"), value.Find(next, "Bad"), in.Stored.Find("Ready")
 		switch ending := in.Outcome.Ending; {
 		case ending > Succeeded, in.Latest.GetDeletionTimestamp() != nil:
 			t.Fatalf("Ready after a wait, a failure or a deletion: %s", brief(next))
 		case ending != Succeeded && (stored == nil || stored.Status != metav1.ConditionTrue):
 			t.Fatalf("raised by a pass that did not succeed: %s", brief(next))
-		case up == nil && (ending == Succeeded || fields.Find(in.Stored.Conditions, "Up") != nil), // or an upgrade has only now added it
-			up != nil && (up.Status != metav1.ConditionTrue || up.ObservedGeneration != 2):
+		// An input from before the guard, with no generation anywhere, stands until a reconcile ends.
+		case up == nil && (ending == Succeeded || in.Stored.Find("Up") != nil), // or an upgrade has only now added it
+			up != nil && (up.Status != metav1.ConditionTrue || up.ObservedGeneration != 2 && (ending == Succeeded || !value.Same(up, in.Stored.Find("Up")) || up.ObservedGeneration != 0 || in.Stored.Observed != 0)):
 			t.Fatalf("Ready without its input: %s", brief(next))
 		case bad != nil && bad.Status != metav1.ConditionFalse && (ending == Succeeded || !in.IsFailure(bad) && !in.isPlaceholder(bad)):
 			t.Fatalf("Ready beside a bad input: %s", brief(next))
@@ -228,27 +284,26 @@ func TestDecisionIsPureAndHasOneEntryForEachType(t *testing.T) {
 			t.Fatal("an input was edited")
 		}
 		for i, c := range next {
-			if fields.Find(next, c.Type) != &next[i] {
+			if value.Find(next, c.Type) != &next[i] {
 				t.Fatalf("%s is there twice: %s", c.Type, brief(next))
 			}
-			if stored := fields.Find(in.Stored.Conditions, c.Type); c.LastTransitionTime.Time.Equal(then) != (stored != nil && stored.Status == c.Status) {
+			if stored := in.Stored.Find(c.Type); c.LastTransitionTime.Time.Equal(then) != (stored != nil && stored.Status == c.Status) {
 				t.Fatalf("the time of %s must move with its status, and only then", c.Type)
 			}
 		}
-		if their := fields.Find(in.Stored.Conditions, "Their"); their != nil && fields.Find(in.Edits[len(in.Stored.Conditions):], "Their") == nil && !fields.Same(their, fields.Find(next, "Their")) {
+		if their := in.Stored.Find("Their"); their != nil && in.Edits.Set.Find("Their") == nil && !value.Same(their, value.Find(next, "Their")) {
 			t.Fatalf("another writer's condition has changed: %s", brief(next))
 		}
 	})
 }
 
 // Every write wakes the controller, so the same pass again must write nothing.
-func TestSamePassAgainChangesNothing(t *testing.T) {
+func TestSameReconcileAgainChangesNothing(t *testing.T) {
 	property.Check(t, func(t *property.T) {
 		in := drawInput(t)
-		pass := func() fields.State {
-			in.StampInputs(fields.State{Conditions: in.Edits, Observed: in.Stored.Observed}, func(*metav1.Condition) bool { return true })
+		pass := func() value.State {
 			in.Stored = decide(in).State
-			in.Edits = slices.Clone(in.Stored.Conditions)
+			in.Edits = value.Edits{}
 			return in.Stored
 		}
 		pass() // with the body's edits
@@ -263,7 +318,7 @@ func TestNoDecisionDependsOnAStoredMessage(t *testing.T) {
 		in := drawInput(t)
 		want := brief(decide(in).Conditions)
 		text := property.SampledFrom([]string{"deletion waits for x", in.Set.Baseline().Message, "Up is False: A"}).Draw(t, "text")
-		for _, list := range [][]metav1.Condition{in.Stored.Conditions, in.Edits} {
+		for _, list := range [][]metav1.Condition{in.Stored.Conditions, in.Edits.Set.Conditions} {
 			for i := range list {
 				list[i].Message = text + list[i].Message
 			}
@@ -277,7 +332,7 @@ func TestNoDecisionDependsOnAStoredMessage(t *testing.T) {
 func TestSmallestWriteShowsTheFailureAndCanDoWithoutGrowing(t *testing.T) {
 	property.Check(t, func(t *property.T) {
 		in := drawInput(t)
-		stored := fields.Find(in.Stored.Conditions, "Ready")
+		stored := in.Stored.Find("Ready")
 		if stored != nil {
 			stored.Reason = property.StringOf("ABCDEFGHIJKLMNOPQRSTUVWXYZ", 2, 12).Draw(t, "reason")
 		}

@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/conditions"
-	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/property"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 func asDefault(list []metav1.Condition) []metav1.Condition {
@@ -19,11 +19,11 @@ func asDefault(list []metav1.Condition) []metav1.Condition {
 	return list
 }
 
-func TestFirstPassEndsAlikeOnADefaultAndOnAStoredBaseline(t *testing.T) {
+func TestFirstReconcileEndsAlikeOnADefaultAndOnAStoredBaseline(t *testing.T) {
 	property.Check(t, func(t *property.T) {
 		members, names := []conditions.Member{conditions.Negative("Bad")}, "Ready=Unknown/Pending@0"
 		if property.Bool().Draw(t, "a positive input") {
-			members, names = append(members, conditions.Positive("Up")), names+" Up=Unknown/Pending@0"
+			members, names = append(members, conditions.Positive("Up")), names+property.SampledFrom([]string{"", " Up=Unknown/Pending@0"}).Draw(t, "in the default")
 		}
 		in := input("", -1, Starting)
 		in.Set = conditions.NewSet("Ready", members...).WithBaseline(property.SampledFrom([]string{"", "New"}).Draw(t, "reason"), "")
@@ -37,21 +37,13 @@ func TestFirstPassEndsAlikeOnADefaultAndOnAStoredBaseline(t *testing.T) {
 		in.Rules = NewRules(*in.Rules)
 		outcome := Outcome{Ending: Ending(property.IntRange(int(Flushed), int(Stalled)).Draw(t, "ending")), Reason: "Cause"}
 		marks := list(property.SampledFrom([]string{"", "Up=True/Ok@2", "Up=Unknown/Busy@2", "Up=False/No@2", "Bad=True/Yes@2", "Bad=False/No@2"}).Draw(t, "the body's mark"))
-		dropsEdits := property.Bool().Draw(t, "the body panics or reads again")
 		if outcome.Ending == Tolerated { // which only an object that has been healthy can be
 			return
 		}
-		end := func(in Input, memory []metav1.Condition) []string {
-			in.Outcome, in.Edits = outcome, slices.Clone(memory)
-			for _, mark := range marks {
-				if old := fields.Find(in.Edits, mark.Type); old != nil {
-					*old = mark
-				} else {
-					in.Edits = append(in.Edits, mark)
-				}
-			}
+		end := func(in Input) []string {
+			in.Outcome, in.Edits.Set.Conditions = outcome, marks
 			next := decide(in).Conditions
-			if slices.ContainsFunc(next, func(c metav1.Condition) bool { return !fields.HasTime(&c) }) {
+			if slices.ContainsFunc(next, func(c metav1.Condition) bool { return !value.HasTime(&c) }) {
 				t.Fatalf("a placeholder time is left in %v", next)
 			}
 			return slices.Sorted(strings.FieldsSeq(brief(next)))
@@ -63,11 +55,7 @@ func TestFirstPassEndsAlikeOnADefaultAndOnAStoredBaseline(t *testing.T) {
 		if defaulted.NeedsBaseline() {
 			t.Fatalf("%s is not taken for a baseline", names)
 		}
-		memory := decide(defaulted).Conditions
-		if dropsEdits {
-			memory = defaulted.Stored.Conditions
-		}
-		if want, got := end(stored, stored.Stored.Conditions), end(defaulted, memory); !slices.Equal(got, want) {
+		if want, got := end(stored), end(defaulted); !slices.Equal(got, want) {
 			t.Fatalf("got %v\nwant %v", got, want)
 		}
 	})

@@ -1,127 +1,187 @@
 package decide
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/conditions"
-	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/mask"
 	"github.com/statusguard/statusguard/internal/valid"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
-// acceptEdits starts the next list from the body's, in the stored order and
-// with one entry for each type.
-func (d *Decider) acceptEdits() {
-	in := &d.in
-	editOf := func(conditionType string) *metav1.Condition {
-		if in.Outcome.Ending == Tolerated && !slices.Contains(in.Claims, conditionType) {
-			return fields.Find(in.Stored.Conditions, conditionType) // bodies mark an input False for any error
-		}
-		return fields.Edit(in.Edits, in.Stored.Conditions, conditionType)
+// newDecider first looks at what has become of the conditions that the guard computes. The
+// function has no business with them, so what has happened to them has happened to all.
+func newDecider(in *Input) decider {
+	d := decider{Input: *in, storesGenerations: storesGenerations(in.Stored)}
+	for name := range in.Edits.Touched {
+		d.rewritten = d.rewritten || in.Computes(name)
 	}
-	d.next = d.next[:0]
-	for i := range in.Stored.Conditions {
-		stored := &in.Stored.Conditions[i]
-		switch role, edit := in.Role(stored.Type), editOf(stored.Type); {
-		case fields.Find(d.next, stored.Type) != nil:
-		case in.isDefault(stored) && (role == Computed || in.keepsDefault(edit)):
+	for name := range in.Edits.Removed {
+		d.assigned = d.assigned || in.Computes(name)
+	}
+	d.assigned = d.assigned && (in.Summary == "" || in.Edits.Removed[in.Summary])
+	return d
+}
+
+// Heeds reports whether the function's edits of a condition count at all.
+func (in *Input) Heeds(conditionType string) bool {
+	if in.Outcome.Ending == Tolerated { // functions mark an input False for any error
+		return slices.Contains(in.Claims, conditionType)
+	}
+	return in.Primary || in.Role(conditionType) != Foreign
+}
+
+// edit returns the value that the function has given a condition, or nil.
+func (d *decider) edit(conditionType string) *metav1.Condition {
+	c := d.Edits.Set.Find(conditionType)
+	switch {
+	case c == nil || !d.Heeds(conditionType) || d.removes(conditionType):
+		return nil
+	case d.rewritten && d.Edits.Touched[conditionType] && (d.Outcome.Ending != Succeeded || !d.IsInput(conditionType)):
+		return nil // such a setter leaves no other sign, so only a success is taken at its word
+	}
+	return c
+}
+
+// removes reports whether the function means a condition to go. If it has assigned the whole
+// status, that is so only of its own.
+func (d *decider) removes(conditionType string) bool {
+	if !d.Edits.Removed[conditionType] || !d.Heeds(conditionType) {
+		return false
+	}
+	return !d.assigned || d.Role(conditionType) == Declared && d.Operations[conditionType] == "" && !d.Awaited[conditionType]
+}
+
+func (d *decider) awaited() (types map[string]bool) {
+	if !d.assigned && d.Awaited == nil {
+		return nil
+	}
+	types = map[string]bool{}
+	for _, member := range d.Members {
+		c := d.next.Find(member.Type)
+		if d.edit(member.Type) == nil && (d.Awaited[member.Type] || c == nil || verdictOf(c) == d.Set.Baseline()) {
+			types[member.Type] = true
+		}
+	}
+	return types
+}
+
+// acceptEdits starts the next list from the stored one, in its order.
+func (d *decider) acceptEdits() {
+	d.next.Conditions = make([]metav1.Condition, 0, len(d.Stored.Conditions))
+	for i := range d.Stored.Conditions {
+		stored := &d.Stored.Conditions[i]
+		switch role, edit := d.Role(stored.Type), d.edit(stored.Type); {
+		case d.next.Find(stored.Type) != nil:
+		case role != Computed && edit != nil:
+			d.accept(*edit, stored, role)
+		case d.isDefault(stored):
 			d.replaceDefault(stored.Type)
 		case role == Computed && d.fromBackup(stored.ObservedGeneration):
 			// It describes another life of the object, so nothing of it stands.
-			if stored.Type == in.Summary {
-				d.put(in.Summary, in.Set.Baseline())
+			if stored.Type == d.Summary {
+				d.put(d.Summary, d.Set.Baseline())
 			}
-		case role == Computed, role == Foreign:
-			d.next = append(d.next, *stored)
-		case edit != nil:
-			d.accept(edit, stored, role)
-		case role == Declared && in.Member(stored.Type).Healthy == metav1.ConditionTrue:
-			// If it were removed, the baseline and the body would undo each other in every pass.
-			d.put(stored.Type, in.Set.Baseline())
+		case role == Declared && !d.removes(stored.Type):
+			d.next.Put(d.carried(*stored))
+		case role == Computed || !d.removes(stored.Type):
+			d.next.Put(*stored)
+		case role == Declared && d.IsPositive(stored.Type):
+			// If it were removed, the baseline and the function would undo each other in every reconcile.
+			d.put(stored.Type, d.Set.Baseline())
 		}
 	}
-	for i := range in.Edits {
-		name := in.Edits[i].Type
-		if fields.FindNear(d.next, i, name) != nil || editOf(name) == nil || in.keepsDefault(editOf(name)) {
-			continue
-		}
-		switch role := in.Role(name); {
-		case role != Computed && role != Foreign:
-			d.accept(editOf(name), nil, role)
-		case name == in.Summary:
-			d.put(name, in.Set.Baseline()) // a baseline that is still pending
+	d.addMissing()
+	for _, c := range d.Edits.Set.Conditions {
+		if d.Stored.Find(c.Type) == nil && d.edit(c.Type) != nil && !d.Computes(c.Type) {
+			d.accept(c, nil, d.Role(c.Type))
 		}
 	}
 	// Cluster API's convention is to say so when an object is not paused.
-	if edit := editOf(ConditionPaused); in.Primary && edit != nil && edit.Status == metav1.ConditionFalse {
+	if edit := d.edit(ConditionPaused); d.Primary && edit != nil && edit.Status == metav1.ConditionFalse {
 		d.put(ConditionPaused, verdictOf(edit))
 	}
-	if stored := fields.Find(in.Stored.Conditions, in.Failure); in.IsFailure(stored) && d.fromBackup(stored.ObservedGeneration) && in.IsFailure(editOf(in.Failure)) {
-		d.remove(in.Failure) // it was another life's failure
-	}
-	d.backdateUnproven()
-}
-
-// accept adds an edit in a form that the server takes, with a stamp that is
-// neither ahead of the pass nor behind the stored one.
-func (d *Decider) accept(edit, stored *metav1.Condition, role Role) {
-	if role == Unstamped {
-		d.acceptUnstamped(*edit, stored)
-		return
-	}
-	d.next = append(d.next, *edit)
-	if fields.Same(edit, stored) && (role != Declared || edit.ObservedGeneration == d.in.Generation) {
-		return // as the server has taken it before
-	}
-	edit = &d.next[len(d.next)-1]
-	d.in.repair(edit)
-	if d.in.isPlaceholder(edit) && verdictOf(edit) != d.in.placeholder() && (stored == nil || verdictOf(edit) != verdictOf(stored)) {
-		edit.Reason = conditions.ReasonPending // or the body's doubt would be cleared as the guard's own
-	}
-	if edit.ObservedGeneration <= 0 || edit.ObservedGeneration > d.in.Generation {
-		edit.ObservedGeneration = d.in.Generation
-	}
-	if stored != nil && stored.ObservedGeneration <= d.in.Generation {
-		edit.ObservedGeneration = max(edit.ObservedGeneration, stored.ObservedGeneration)
+	if stored := d.Stored.Find(d.Failure); d.IsFailure(stored) && d.fromBackup(stored.ObservedGeneration) && d.IsFailure(d.next.Find(d.Failure)) {
+		d.next.Remove(d.Failure) // it was another life's failure
 	}
 }
 
-// repair makes c fit for the public and valid, for a type that may do without a reason.
+// accept adds an edit in a form that the server takes, for a generation that is neither
+// ahead of the reconcile's nor behind the stored one.
+func (d *decider) accept(edit metav1.Condition, stored *metav1.Condition, role Role) {
+	if !value.Alike(&edit, stored) {
+		d.repair(&edit)
+		if d.isPlaceholder(&edit) && verdictOf(&edit) != d.placeholder() {
+			edit.Reason = conditions.ReasonPending // or the function's doubt would be cleared as the guard's own
+		}
+	}
+	switch {
+	case role == ByOthers && value.Alike(&edit, stored):
+		edit = *stored
+	case role == ByOthers:
+		edit.ObservedGeneration = 0
+	case role != Declared && value.Same(&edit, stored):
+	default:
+		if edit.ObservedGeneration <= 0 || edit.ObservedGeneration > d.Generation {
+			edit.ObservedGeneration = d.Generation
+		}
+		if stored != nil && stored.ObservedGeneration <= d.Generation {
+			edit.ObservedGeneration = max(edit.ObservedGeneration, stored.ObservedGeneration)
+		}
+	}
+	d.next.Put(edit)
+}
+
+// repair makes c fit for the public, and valid. An own condition type keeps its status and
+// reason until the server refuses one.
 func (in *Input) repair(c *metav1.Condition) {
 	if in.Outcome.Failure() && c.Status != in.healthy(c.Type) {
-		c.Message = mask.Error(c.Message) // it most likely quotes the pass's error
+		c.Message = mask.Error(c.Message) // it most likely quotes the reconcile's error
 	} else {
 		c.Message = mask.Message(c.Message)
 	}
-	blank := c.Reason == "" && in.OptionalReason
-	if valid.Condition(c); blank {
-		c.Reason = ""
+	if in.OwnConditions && !in.Limits.Standard {
+		c.Status, c.Message = cmp.Or(c.Status, metav1.ConditionUnknown), valid.Message(c.Message)
+	} else {
+		valid.Condition(c)
 	}
 }
 
 // healthy is True for a condition that does not count towards the summary.
 func (r *Rules) healthy(conditionType string) metav1.ConditionStatus {
-	if member := r.Member(conditionType); member != nil && member.Healthy != "" {
-		return member.Healthy
+	if r.IsInput(conditionType) {
+		return r.Member(conditionType).Healthy
 	}
 	return metav1.ConditionTrue
 }
 
-// UnhealthyEdit returns an edit that reports trouble in a condition which only the
-// guard sets, as code written for another library does, or nil. The given
-// conditions are what the body found, so they are no edits.
-func (o *Owner) UnhealthyEdit(edits []metav1.Condition, given func() []metav1.Condition) (found *metav1.Condition) {
-	for i := range edits {
-		edit := &edits[i]
-		// The summary is bad unless it is True, and the others are bad if they are.
-		bad := o.IsFailure(edit) || o.Computes(edit.Type) && (edit.Type == o.Summary) != (edit.Status == metav1.ConditionTrue)
-		if bad && !slices.ContainsFunc(given(), func(c metav1.Condition) bool { return fields.Same(edit, &c) }) {
-			found = edit.DeepCopy()
+// CheckComputed is for a success. Code that was written for another library may report trouble
+// in a condition that only the guard sets. It fails if to drop that in silence would make
+// the object look better than the function said.
+func (in *Input) CheckComputed(healthy bool) error {
+	for i := range in.Edits.Set.Conditions {
+		c, fix := &in.Edits.Set.Conditions[i], "mark a declared input, or return status.Waiting"
+		switch {
+		case in.IsFailure(c):
+			fix = "return the error, or use another reason"
+		case !in.Computes(c.Type) || (c.Type == in.Summary) == (c.Status == metav1.ConditionTrue):
+			continue // the summary is bad unless it is True, and the others are bad if they are
+		case c.Type == ConditionStalled:
+			fix = "return reconcile.TerminalError"
+		case c.Type == ConditionPaused:
+			fix = "return status.Paused"
+		case !healthy:
+			continue
+		}
+		if !in.Edits.Touched[c.Type] && !in.Edits.Removed[c.Type] && !in.deleting() {
+			return fmt.Errorf("the reconcile function marked %s as %s (%s), but the guard computes that condition: %s", c.Type, c.Status, c.Reason, fix)
 		}
 	}
-	return found
+	return nil
 }
 
 func verdictOf(c *metav1.Condition) conditions.Verdict {

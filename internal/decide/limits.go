@@ -5,20 +5,20 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/refusal"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // Fit returns the conditions within the server's limits on reasons and messages. A reason
-// that the body chose is replaced only once the pass has failed over it.
+// that the function chose is replaced only once the reconcile has failed over it.
 func (in *Input) Fit(list []metav1.Condition) []metav1.Condition {
 	if in.Limits.Reasons == nil && in.Limits.Message == 0 {
 		return list
 	}
 	var fitted []metav1.Condition
 	for _, c := range list {
-		stored := fields.Find(in.Stored.Conditions, c.Type)
-		if fields.Same(&c, stored) {
+		stored := in.Stored.Find(c.Type)
+		if value.Same(&c, stored) {
 			fitted = append(fitted, c)
 			continue
 		}
@@ -69,17 +69,17 @@ func (in *Input) senseOf(c *metav1.Condition) refusal.Sense {
 
 // readsAsCurrent reports whether kstatus would call the object healthy. Of all summaries,
 // it knows only one called Ready.
-func (in *Input) readsAsCurrent(state fields.State) bool {
-	ready := fields.Find(state.Conditions, "Ready")
+func (in *Input) readsAsCurrent(state value.State) bool {
+	ready := state.Find("Ready")
 	return (ready == nil || ready.Status == metav1.ConditionTrue) && (state.Observed == in.Generation || state.Observed == 0) &&
-		!isTrueIn(state.Conditions, ConditionReconciling) && !isTrueIn(state.Conditions, ConditionStalled)
+		!state.IsTrue(ConditionReconciling) && !state.IsTrue(ConditionStalled)
 }
 
 // withheld returns a top-level generation that keeps kstatus waiting, for when the server takes
 // neither Reconciling nor Stalled. It returns observed if anything else relies on that.
 func (in *Input) withheld(observed int64) int64 {
 	switch {
-	case !in.setsObserved() || in.Observed != WhenFinished || in.NoStamps || in.Unstamped != nil:
+	case !in.setsObserved() || in.Observed != WhenFinished || in.NoConditionGeneration || in.ByOthers != nil:
 		return observed
 	case in.Generation > 1:
 		return in.Generation - 1

@@ -7,25 +7,26 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/conditions"
-	"github.com/statusguard/statusguard/internal/fields"
 )
+
+// maxUndeclared bounds the pairs of names to compare.
+const maxUndeclared = 16
 
 // nameMisspelt adds to a summary the undeclared conditions that look like an input which
 // nothing has set. It goes by the name, since the stored status does not say who set what.
-func (d *Decider) nameMisspelt(summary conditions.Verdict) conditions.Verdict {
-	in := &d.in
+func (d *decider) nameMisspelt(summary conditions.Verdict) conditions.Verdict {
 	var undeclared []metav1.Condition
-	for _, c := range d.next {
-		if in.Role(c.Type) == Shared {
+	for _, c := range d.next.Conditions {
+		if d.Role(c.Type) == Shared && len(undeclared) < maxUndeclared {
 			undeclared = append(undeclared, c)
 		}
 	}
 	if undeclared == nil {
 		return summary
 	}
-	for _, member := range in.Members {
-		input := fields.Find(d.next, member.Type)
-		unset := input == nil || input.Status == metav1.ConditionUnknown && input.Message == in.Set.Baseline().Message
+	for _, member := range d.Members {
+		input := d.next.Find(member.Type)
+		unset := input == nil || input.Status == metav1.ConditionUnknown && input.Message == d.Set.Baseline().Message
 		if member.Healthy == "" || !unset {
 			continue
 		}

@@ -1,20 +1,20 @@
 package decide
 
-// Ending is how a pass, or the part of it so far, ended.
+// Ending is how a reconcile, or the part of it so far, ended.
 type Ending int
 
 // The values of [Ending].
 const (
-	// Starting is the write before the body, which adds the baseline.
+	// Starting is the write before the function, which adds the baseline.
 	Starting Ending = iota
-	// Flushed is a write in the middle of a pass that may yet be paused.
+	// Flushed is a write in the middle of a reconcile that may yet be paused.
 	Flushed
-	// Working is a flush by the body, or just before an operation acts.
+	// Working is a flush by the function, or just before an operation acts.
 	Working
 	Paused
-	// Interrupted is a pass that was cut short by a shutdown, or by a conflict in a pause.
+	// Interrupted is a reconcile that was cut short by a shutdown, or by a conflict in a pause.
 	Interrupted
-	// Conflicted is a pass that was at work until it met a conflict.
+	// Conflicted is a reconcile that was at work until it met a conflict.
 	Conflicted
 	// Tolerated is a failure that is not shown yet.
 	Tolerated
@@ -29,13 +29,25 @@ const (
 type Outcome struct {
 	Ending          Ending
 	Reason, Message string
+	Limit           Limit
 }
 
-// Failure reports whether the pass failed.
+// Limit says when a write that changes only messages may be postponed. Those of
+// a failing or waiting reconcile may hold error text that differs every time.
+type Limit int
+
+// The values of [Limit].
+const (
+	Always Limit = iota
+	WhileUnhealthy
+	Never
+)
+
+// Failure reports whether the reconcile failed.
 func (o Outcome) Failure() bool { return effectsOf[o.Ending].failure == set }
 
-// EndsPass is false for the writes before and during the body.
-func (o Outcome) EndsPass() bool { return o.Ending >= Paused }
+// EndsReconcile is false for the writes before and during the function.
+func (o Outcome) EndsReconcile() bool { return o.Ending >= Paused }
 
 // source says where the next summary comes from.
 type source int
@@ -57,7 +69,7 @@ const (
 	unset
 	// setUnlessHealthy takes the place of unset, for Stalled, once the deadline has passed.
 	setUnlessHealthy
-	// unsetIfOver is unset if the body has moved on, and otherwise leave.
+	// unsetIfOver is unset if the function has moved on, and otherwise leave.
 	unsetIfOver
 )
 

@@ -6,48 +6,51 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/conditions"
-	"github.com/statusguard/statusguard/internal/fields"
 )
 
-// This file is about a write that cannot tell how the pass will end. An earlier wait or
-// failure stands, or it would come and go in every retry, unless the body has moved on.
+// This file is about a write that cannot tell how the reconcile will end. An earlier wait or
+// failure stands, or it would come and go in every retry, unless the function has moved on.
 
-// movedOn reports whether the body has news of an input, beyond a new message.
-func (d *Decider) movedOn() bool {
-	in := &d.in
-	return slices.ContainsFunc(in.Members, func(m conditions.Member) bool {
-		next, stored := fields.Find(d.next, m.Type), fields.Find(in.Stored.Conditions, m.Type)
-		if in.isDefault(stored) {
-			stored = nil
-		}
-		switch {
-		case m.Healthy == "", in.IsFailure(stored):
-			return false
-		case next == nil:
-			return stored != nil
-		case next.Reason == string(conditions.Stale), in.isPlaceholder(next), verdictOf(next) == in.Set.Baseline():
-			return false // the guard's own doing
-		}
-		return stored == nil || next.Status != stored.Status || next.Reason != stored.Reason ||
-			stored.ObservedGeneration != 0 && next.ObservedGeneration != stored.ObservedGeneration
+// movedOn reports whether the function has news of an input, beyond a new message.
+func (d *decider) movedOn() bool {
+	return slices.ContainsFunc(d.Members, func(m conditions.Member) bool {
+		return d.changed(m, false) && !d.IsFailure(d.Stored.Find(m.Type))
 	})
+}
+
+func (d *decider) inputsEdited() bool {
+	return slices.ContainsFunc(d.Members, func(m conditions.Member) bool { return d.changed(m, true) })
+}
+
+// changed reports whether the function has changed an input. What the guard does to one is no news.
+func (d *decider) changed(m conditions.Member, byMessage bool) bool {
+	stored, next := d.Stored.Find(m.Type), d.next.Find(m.Type)
+	switch {
+	case m.Healthy == "":
+		return false
+	case d.edit(m.Type) == nil || next == nil:
+		return d.removes(m.Type) && stored != nil && !d.isDefault(stored)
+	case stored == nil || d.isDefault(stored):
+		return verdictOf(next) != d.Set.Baseline() && !d.isPlaceholder(next)
+	}
+	return next.Status != stored.Status || next.Reason != stored.Reason || byMessage && next.Message != stored.Message ||
+		next.ObservedGeneration != stored.ObservedGeneration && (stored.ObservedGeneration != 0 || byMessage && !d.NoConditionGeneration)
 }
 
 // dropCause replaces the cause of an earlier wait or failure with what the inputs say now.
 // It claims no health.
-func (d *Decider) dropCause(inputs conditions.Verdict) {
-	in := &d.in
+func (d *decider) dropCause(inputs conditions.Verdict) {
 	switch {
-	case in.Latest.GetDeletionTimestamp() != nil:
-		inputs = d.deleting("", "")
+	case d.deleting():
+		inputs = d.deletion("", "")
 	case inputs.Status == metav1.ConditionTrue:
 		inputs = progressing()
 	}
-	if fields.Find(d.next, in.Summary) != nil && !d.isTrue(in.Summary) {
-		d.put(in.Summary, inputs)
+	if d.next.Find(d.Summary) != nil && !d.next.IsTrue(d.Summary) {
+		d.put(d.Summary, inputs)
 	}
-	if in.Kstatus && (d.isTrue(ConditionReconciling) || d.isTrue(ConditionStalled)) && !in.isOverdue(fields.Find(d.next, ConditionStalled)) {
-		d.remove(ConditionStalled)
+	if d.Kstatus && (d.next.IsTrue(ConditionReconciling) || d.next.IsTrue(ConditionStalled)) && !d.isOverdue(d.next.Find(ConditionStalled)) {
+		d.next.Remove(ConditionStalled)
 		d.put(ConditionReconciling, asTrue(inputs))
 	}
 }

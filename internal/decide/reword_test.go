@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 func TestWhatARewordingMayChange(t *testing.T) {
@@ -32,7 +32,8 @@ func TestWhatARewordingMayChange(t *testing.T) {
 	} {
 		in := input(stored, 2, Succeeded)
 		in.Failure, in.FailureReasons, in.AlwaysPresent = "Bad", []string{"Listed"}, []string{"Bad"}
-		next, err := in.Reword(list(c.decided), list(c.edited), []string{"Busy"})
+		in.Operations = map[string]string{"Busy": "key"}
+		next, err := in.Reword(value.State{Conditions: list(c.decided)}, value.State{Conditions: list(c.edited)})
 		if err != nil && !strings.HasPrefix("error: "+err.Error(), c.want) || err == nil && brief(next) != c.want {
 			t.Errorf("%s: got %s, %v; want %s", why, brief(next), err, c.want)
 		}
@@ -42,7 +43,7 @@ func TestWhatARewordingMayChange(t *testing.T) {
 func TestRewordingChoosesTheOrderOfTheFirstConditions(t *testing.T) {
 	in := input("", 0, Starting)
 	const sorted = "Bad=False/A@2 Ready=False/A@2 Up=False/A@2"
-	if next, err := in.Reword(list("Ready=False/A@2 Up=False/A@2 Bad=False/A@2"), list(sorted), nil); brief(next) != sorted {
+	if next, err := in.Reword(value.State{Conditions: list("Ready=False/A@2 Up=False/A@2 Bad=False/A@2")}, value.State{Conditions: list(sorted)}); brief(next) != sorted {
 		t.Errorf("got %s, %v", brief(next), err)
 	}
 }
@@ -51,9 +52,9 @@ func TestLoweredSummaryKeepsItsTime(t *testing.T) {
 	in := input("Ready=False/Creating@2", 2, Succeeded)
 	decided := decide(in).Conditions
 	edited := slices.Clone(decided)
-	fields.Find(edited, "Ready").Status = "False"
-	next, err := in.Reword(decided, edited, nil)
-	if err != nil || !fields.Find(next, "Ready").LastTransitionTime.Time.Equal(then) {
+	value.Find(edited, "Ready").Status = "False"
+	next, err := in.Reword(value.State{Conditions: decided}, value.State{Conditions: edited})
+	if err != nil || !value.Find(next, "Ready").LastTransitionTime.Time.Equal(then) {
 		t.Errorf("got %v, %v", next, err)
 	}
 }

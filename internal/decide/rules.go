@@ -1,5 +1,5 @@
-// Package decide turns the stored status, the body's edits and the outcome of a
-// pass into the next status. It does no I/O and changes none of its inputs.
+// Package decide turns the stored status, the function's edits and the outcome of a
+// reconcile into the next status. It does no I/O and changes none of its inputs.
 package decide
 
 import (
@@ -46,57 +46,42 @@ type Rules struct {
 	Failure string
 	// FailureReasons are those that it may have besides ReasonFailed.
 	FailureReasons []string
-	// AlwaysPresent, Unstamped and Retired are condition types.
-	AlwaysPresent, Unstamped, Retired []string
-	Observed                          ObservedPolicy
+	// AlwaysPresent, ByOthers and Retired are condition types.
+	AlwaysPresent, ByOthers, Retired []string
+	Observed                         ObservedPolicy
 	// Deadline is how long Reconciling may last, or zero for no limit.
 	Deadline time.Duration
 	// Summarize, if set, words the summary.
 	Summarize func(conditions.Set, metav1.Object) conditions.Verdict
 
 	KeepSummary, Primary, Kstatus bool
-	// OptionalReason is set for a condition type that omits an empty reason.
-	OptionalReason bool
+	// OwnConditions is set for a condition type whose schema may take any status and reason.
+	OwnConditions bool
 
-	// places has the index of each member, and required is how many conditions a
-	// finished object has at least.
-	places   map[string]int
-	required int
+	members map[string]*conditions.Member
+	roles   map[string]Role
 }
 
 // NewRules returns r with Summary, Members and the unexported fields worked out from the others.
 func NewRules(r Rules) *Rules {
 	r.Summary, r.Members = r.Set.Summary(), r.Set.Members()
-	r.places, r.required = map[string]int{}, len(r.AlwaysPresent)
-	if r.Summary != "" {
-		r.required++
-	}
-	for i, member := range r.Members {
-		if r.places[member.Type] = i; member.Healthy == metav1.ConditionTrue {
-			r.required++
+	r.members, r.roles = map[string]*conditions.Member{}, map[string]Role{}
+	give := func(role Role, applies bool, conditionTypes ...string) {
+		for _, conditionType := range conditionTypes {
+			if applies {
+				r.roles[conditionType] = role
+			}
 		}
 	}
+	for i, member := range r.Members {
+		r.members[member.Type], r.roles[member.Type] = &r.Members[i], Declared
+	}
+	give(ByOthers, true, r.ByOthers...)
+	give(Computed, r.Primary, ConditionPaused)
+	give(Retired, true, r.Retired...)
+	give(Computed, r.Kstatus, ConditionReconciling, ConditionStalled)
+	give(Computed, r.Summary != "", r.Summary)
 	return &r
-}
-
-// These come before the members' places.
-const (
-	undeclared   = -2
-	summaryPlace = -1
-)
-
-// placeOf is quickest if the guess is right.
-func (r *Rules) placeOf(conditionType string, guess int) int {
-	switch {
-	case guess >= 0 && guess < len(r.Members) && r.Members[guess].Type == conditionType:
-		return guess
-	case conditionType == r.Summary && r.Summary != "":
-		return summaryPlace
-	}
-	if place, ok := r.places[conditionType]; ok {
-		return place
-	}
-	return undeclared
 }
 
 // ObservedPolicy says when the top-level observedGeneration advances.
@@ -105,16 +90,22 @@ type ObservedPolicy int
 // The values of [ObservedPolicy].
 const (
 	WhenFinished ObservedPolicy = iota
-	OnEveryPass
-	SetByBody
+	OnEveryReconcile
+	SetByFunction
 )
 
 // Member returns the declaration of a condition, or nil.
-func (r *Rules) Member(conditionType string) *conditions.Member {
-	if place := r.placeOf(conditionType, 0); place >= 0 {
-		return &r.Members[place]
-	}
-	return nil
+func (r *Rules) Member(conditionType string) *conditions.Member { return r.members[conditionType] }
+
+// IsInput reports whether a condition counts towards the summary.
+func (r *Rules) IsInput(conditionType string) bool {
+	member := r.Member(conditionType)
+	return member != nil && member.Healthy != ""
+}
+
+// IsPositive reports whether a condition is an input that must be True, and so is never missing.
+func (r *Rules) IsPositive(conditionType string) bool {
+	return r.IsInput(conditionType) && r.Member(conditionType).Healthy == metav1.ConditionTrue
 }
 
 // IsFailure recognises the failure condition as the guard sets it. The reason
@@ -131,7 +122,7 @@ func (r *Rules) FailureShownBy() string {
 	return r.Summary
 }
 
-// FailureReason returns the failure condition's reason for a pass's own.
+// FailureReason returns the failure condition's reason for a reconcile's own.
 func (r *Rules) FailureReason(reason string) string {
 	if slices.Contains(r.FailureReasons, reason) {
 		return reason
@@ -144,40 +135,37 @@ type Role int
 
 // The values of [Role].
 const (
-	// Foreign conditions are stored as they are, whatever the body does.
+	// Foreign conditions are stored as they are, whatever the function does.
 	Foreign Role = iota
-	// Retired conditions are removed, whatever the body does.
+	// Retired conditions are removed, whatever the function does.
 	Retired
-	// Unstamped conditions are members of the set that another party writes.
-	Unstamped
-	// Shared conditions are undeclared. The body's edits are stored, but other
+	// ByOthers conditions are members of the set that another party writes.
+	ByOthers
+	// Shared conditions are undeclared. The function's edits are stored, but other
 	// writers may set them too.
 	Shared
-	// Claimed conditions belong to an operation that ran in this pass.
+	// Claimed conditions belong to an operation that ran in this reconcile.
 	Claimed
 	// Declared conditions are the members of the set.
 	Declared
-	// Computed conditions are set by the guard, whatever the body does.
+	// Computed conditions are set by the guard, whatever the function does.
 	Computed
 )
 
-// Owner is the rules as they apply in one pass.
+// Owner is the rules as they apply in one reconcile.
 type Owner struct {
 	*Rules
+	// Operations has the conditions of the operations that have run, each with its key.
+	Operations map[string]string
+	// Claims are those of them that an operation has set.
 	Claims []string
 }
 
 // Role says who sets a condition.
 func (o *Owner) Role(conditionType string) Role {
-	switch {
-	case o.Computes(conditionType):
-		return Computed
-	case slices.Contains(o.Retired, conditionType):
-		return Retired
-	case slices.Contains(o.Unstamped, conditionType):
-		return Unstamped
-	case o.Member(conditionType) != nil:
-		return Declared
+	switch role, fixed := o.roles[conditionType]; {
+	case fixed:
+		return role
 	case slices.Contains(o.Claims, conditionType):
 		return Claimed
 	case o.Primary:
@@ -186,26 +174,13 @@ func (o *Owner) Role(conditionType string) Role {
 	return Foreign
 }
 
-// Owns reports whether no other controller writes the condition.
+// Owns reports whether a condition is the guard's, or an operation's.
 func (o *Owner) Owns(conditionType string) bool { return o.Role(conditionType) >= Claimed }
 
-// Computes reports whether the guard sets the condition, whatever the body does.
-func (o *Owner) Computes(conditionType string) bool {
-	switch conditionType {
-	case o.Summary:
-		return o.Summary != ""
-	case ConditionPaused:
-		return o.Primary && !slices.Contains(o.Retired, ConditionPaused)
-	case ConditionReconciling, ConditionStalled:
-		return o.Kstatus
-	}
-	return false
-}
+// Computes reports whether the guard sets the condition, whatever the function does.
+func (r *Rules) Computes(conditionType string) bool { return r.roles[conditionType] == Computed }
 
 // IsExtra reports whether the guard adds a condition of its own accord.
-func (o *Owner) IsExtra(conditionType string) bool {
-	return o.Computes(conditionType) && conditionType != o.Summary
+func (r *Rules) IsExtra(conditionType string) bool {
+	return r.Computes(conditionType) && conditionType != r.Summary
 }
-
-// OwnsObserved reports whether no other controller writes the top-level observedGeneration.
-func (o *Owner) OwnsObserved() bool { return o.Primary }

@@ -7,8 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/valid"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 const (
@@ -19,21 +19,21 @@ const (
 // Smallest returns the ways to show a failure by changing one stored condition, best
 // first. Where kstatus would not see that change, Reconciling is added or, failing that,
 // the top-level generation is withheld.
-func Smallest(in Input) (choices []fields.State) {
-	var plain, withheld []fields.State
+func Smallest(in *Input) (choices []value.State) {
+	var plain, withheld []value.State
 	for i, c := range in.replacements() {
-		after := fields.State{Conditions: append([]metav1.Condition{c}, in.Stored.Conditions...), Observed: in.Stored.Observed}
-		plain = append(plain, fields.State{Conditions: in.fitEach(c), Observed: after.Observed})
+		after := value.State{Conditions: append([]metav1.Condition{c}, in.Stored.Conditions...), Observed: in.Stored.Observed}
+		plain = append(plain, value.State{Conditions: in.fitEach(c), Observed: after.Observed})
 		if !in.Kstatus || !in.readsAsCurrent(after) {
 			continue
 		}
 		if i == 0 && !slices.Contains(in.Limits.Types, ConditionReconciling) {
 			reconciling := c
 			reconciling.Type, reconciling.Status = ConditionReconciling, metav1.ConditionTrue
-			choices = append(choices, fields.State{Conditions: in.fitEach(c, reconciling), Observed: after.Observed})
+			choices = append(choices, value.State{Conditions: in.fitEach(c, reconciling), Observed: after.Observed})
 		}
 		if observed := in.withheld(after.Observed); observed != after.Observed {
-			withheld = append(withheld, fields.State{Conditions: in.fitEach(c), Observed: observed})
+			withheld = append(withheld, value.State{Conditions: in.fitEach(c), Observed: observed})
 		}
 	}
 	return slices.Concat(choices, withheld, plain)
@@ -53,21 +53,29 @@ func (in *Input) fitEach(list ...metav1.Condition) []metav1.Condition {
 // the entry that it replaces, and the third keeps its reason. There are none if no entry
 // can show the failure, or one shows it already.
 func (in *Input) replacements() []metav1.Condition {
-	conditionType, bad, reason := in.FailureShownBy(), metav1.ConditionFalse, valid.Reason(in.Outcome.Reason)
+	forms := in.formsOf(in.FailureShownBy())
+	if forms != nil && in.KeepSummary && in.Stored.IsTrue(in.Summary) {
+		return append(forms, in.formsOf(in.Summary)[1:]...) // better than a failure that shows nowhere
+	}
+	return forms
+}
+
+func (in *Input) formsOf(conditionType string) []metav1.Condition {
+	bad, reason := metav1.ConditionFalse, valid.Reason(in.Outcome.Reason)
 	if conditionType == in.Failure {
 		bad, reason = metav1.ConditionTrue, in.FailureReason(reason)
 	}
-	stored := fields.Find(in.Stored.Conditions, conditionType)
+	stored := in.Stored.Find(conditionType)
 	if conditionType == "" || stored == nil {
 		return nil
 	}
 	worded := *stored
 	worded.Status, worded.Reason, worded.Message = bad, reason, fixedMessage
-	if (stored.ObservedGeneration != 0 || in.isDefault(stored) && !in.NoStamps) && !in.unstampedAreOutdated() { // or the stamp would say that unstamped inputs were reset
+	if (stored.ObservedGeneration != 0 || in.isDefault(stored) && !in.NoConditionGeneration) && !in.othersAreOutdated() { // or it would say that the inputs of others were reset
 		worded.ObservedGeneration = in.Generation
 	}
-	if fields.HasPlaceholderTime(stored) || fields.HasTime(stored) && stored.Status != bad {
-		worded.LastTransitionTime = metav1.NewTime(in.Now().Truncate(time.Second))
+	if value.HasPlaceholderTime(stored) || value.HasTime(stored) && stored.Status != bad {
+		worded.LastTransitionTime = metav1.NewTime(in.Now.Truncate(time.Second))
 	}
 	if stored.Status == bad {
 		if stored.Reason == reason && stored.ObservedGeneration == worded.ObservedGeneration {
@@ -78,6 +86,9 @@ func (in *Input) replacements() []metav1.Condition {
 
 	bare := worded
 	bare.Message = ""
+	if conditionType == in.Failure {
+		return []metav1.Condition{worded, bare} // with another reason, nothing would ever clear it
+	}
 	if size(&bare) > size(stored) {
 		bare.Reason = shortReason
 	}

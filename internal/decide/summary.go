@@ -9,12 +9,11 @@ import (
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/internal/caught"
-	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/freshness"
 	"github.com/statusguard/statusguard/internal/valid"
 )
 
-// view shows a list of conditions as an object of the pass's generation.
+// view shows a list of conditions as an object of the reconcile's generation.
 type view struct {
 	metav1.Object
 	generation int64
@@ -25,28 +24,25 @@ func (v *view) GetGeneration() int64              { return v.generation }
 func (v *view) GetConditions() []metav1.Condition { return v.conditions }
 
 // summarize adds up the inputs in list, without those that the guard itself has set.
-func (d *Decider) summarize(list []metav1.Condition) conditions.Verdict {
-	in := &d.in
-	if in.Failure != "" || in.AlwaysPresent != nil {
-		if guards := func(c metav1.Condition) bool { return in.IsFailure(&c) || in.isPlaceholder(&c) }; slices.ContainsFunc(list, guards) {
-			list = slices.DeleteFunc(slices.Clone(list), guards)
-		}
+func (d *decider) summarize(list []metav1.Condition) conditions.Verdict {
+	if guards := func(c metav1.Condition) bool { return d.IsFailure(&c) || d.isPlaceholder(&c) }; slices.ContainsFunc(list, guards) {
+		list = slices.DeleteFunc(slices.Clone(list), guards)
 	}
-	if effectsOf[in.Outcome.Ending].summary == lowerOnly && isTrueIn(in.Stored.Conditions, in.Summary) {
-		// An input that an upgrade has added is no news until a pass ends without it.
-		for _, conditionType := range in.missing() {
-			if fields.Find(list, conditionType) == nil {
-				list = append(slices.Clip(list), metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, ObservedGeneration: in.Generation})
+	if effectsOf[d.Outcome.Ending].summary == lowerOnly && d.Stored.IsTrue(d.Summary) && slices.ContainsFunc(list, d.isLate) {
+		list = slices.Clone(list)
+		for i := range list {
+			if d.isLate(list[i]) {
+				list[i].Status = metav1.ConditionTrue
 			}
 		}
 	}
-	d.view = view{in.Latest, in.Generation, list}
-	verdict := in.Set.Summarize(&d.view)
-	if in.Summarize == nil {
+	object := &view{d.Latest, d.Generation, list}
+	verdict := d.Set.Summarize(object)
+	if d.Summarize == nil {
 		return verdict
 	}
 	var custom conditions.Verdict
-	if err := caught.Panic(func() { custom = in.Summarize(in.Set, &d.view) }); err != nil {
+	if err := caught.Panic(func() { custom = d.Summarize(d.Set, object) }); err != nil {
 		d.panic = err
 	} else if rank(custom.Status) <= rank(verdict.Status) {
 		return custom
@@ -55,41 +51,40 @@ func (d *Decider) summarize(list []metav1.Condition) conditions.Verdict {
 }
 
 // record applies an ending's effects, given what the inputs add up to.
-func (d *Decider) record(effects effects, inputs conditions.Verdict, observed int64) {
-	in := &d.in
-	cause := conditions.Verdict{Status: metav1.ConditionFalse, Reason: in.Outcome.Reason, Message: in.Outcome.Message}
+func (d *decider) record(effects effects, inputs conditions.Verdict) {
+	cause := conditions.Verdict{Status: metav1.ConditionFalse, Reason: d.Outcome.Reason, Message: d.Outcome.Message}
 	if effects.failure == unsetIfOver {
-		if effects.failure = leave; d.movedOn() && !in.showsRejection(in.Stored.Conditions) {
+		if effects.failure = leave; d.movedOn() && !d.showsRejection(d.Stored) {
 			effects.failure = unset
 			d.dropCause(inputs)
 		}
 	}
 	health, isNew := d.moveSummary(effects, inputs, cause)
 
-	switch stored, next := fields.Find(in.Stored.Conditions, in.Failure), fields.Find(d.next, in.Failure); {
-	case d.isTrue(in.Failure) && !in.IsFailure(next) && freshness.Of(next, 0).Holds(in.Generation):
-		// The body has a cause of its own.
+	switch stored, next := d.Stored.Find(d.Failure), d.next.Find(d.Failure); {
+	case d.next.IsTrue(d.Failure) && !d.IsFailure(next) && freshness.Of(next, 0).Holds(d.Generation):
+		// The function has a cause of its own.
 	case effects.failure == set:
-		d.put(in.Failure, conditions.Verdict{Status: metav1.ConditionTrue, Reason: in.FailureReason(valid.Reason(cause.Reason)), Message: cause.Message})
-	case effects.failure == unset && in.IsFailure(next):
-		d.clear(in.Failure)
-	case effects.failure == leave && in.IsFailure(stored) && !d.fromBackup(stored.ObservedGeneration):
-		d.keep(*stored) // over the body's own value, until a pass gets through
+		d.put(d.Failure, conditions.Verdict{Status: metav1.ConditionTrue, Reason: d.FailureReason(valid.Reason(cause.Reason)), Message: cause.Message})
+	case effects.failure == unset && d.IsFailure(next):
+		d.clear(d.Failure)
+	case effects.failure == leave && d.IsFailure(stored) && !d.fromBackup(stored.ObservedGeneration):
+		d.next.Put(*stored) // over the function's own value, until a reconcile gets through
 	}
 
 	switch {
-	case !in.Primary:
+	case !d.Primary:
 	case effects.paused == set:
 		d.put(ConditionPaused, asTrue(cause))
-	case effects.paused == unset && d.isTrue(ConditionPaused):
-		d.remove(ConditionPaused)
-		if in.isOverdue(fields.Find(d.next, ConditionStalled)) {
-			d.remove(ConditionStalled) // the time starts again
+	case effects.paused == unset && d.next.IsTrue(ConditionPaused):
+		d.next.Remove(ConditionPaused)
+		if d.isOverdue(d.next.Find(ConditionStalled)) {
+			d.next.Remove(ConditionStalled) // the time starts again
 		}
 	}
 
-	if in.Kstatus {
-		if observed == in.Generation && observed != in.Stored.Observed {
+	if d.Kstatus {
+		if d.next.Observed == d.Generation && d.Stored.Observed != d.Generation {
 			d.dropStaleStalled()
 		}
 		d.recordKstatus(effects.stalled, health, isNew)
@@ -98,74 +93,72 @@ func (d *Decider) record(effects effects, inputs conditions.Verdict, observed in
 
 // dropStaleStalled is for a write that advances the top-level generation, after
 // which kstatus would take an old Stalled for the verdict on the new spec.
-func (d *Decider) dropStaleStalled() {
-	if c := fields.Find(d.next, ConditionStalled); c != nil && !freshness.Of(c, d.in.Stored.Observed).Holds(d.in.Generation) {
-		d.remove(ConditionStalled)
+func (d *decider) dropStaleStalled() {
+	if c := d.next.Find(ConditionStalled); c != nil && !freshness.Of(c, d.Stored.Observed).Holds(d.Generation) {
+		d.next.Remove(ConditionStalled)
 	}
 }
 
 // moveSummary sets the summary. It returns the object's health as kstatus
 // should see it, and whether this write is the one that says so.
-func (d *Decider) moveSummary(effects effects, inputs, cause conditions.Verdict) (health conditions.Verdict, isNew bool) {
-	in := &d.in
-	switch deleting := in.Latest.GetDeletionTimestamp() != nil; {
+func (d *decider) moveSummary(effects effects, inputs, cause conditions.Verdict) (health conditions.Verdict, isNew bool) {
+	switch deleting := d.deleting(); {
 	case deleting && effects.summary == lowerOnly:
-		return d.lowerSummary(d.deleting("", cause.Message))
+		return d.lowerSummary(d.deletion("", cause.Message))
 	case deleting:
-		health = d.deleting(cause.Reason, cause.Message)
+		health = d.deletion(cause.Reason, cause.Message)
 	case effects.summary == lowerOnly:
 		return d.lowerSummary(inputs)
 	case effects.summary == fromInputs:
 		health = d.nameMisspelt(inputs)
-	case effects.failure != set || !in.KeepSummary:
+	case effects.failure != set || !d.KeepSummary:
 		health = cause
 	case d.inputsEdited():
-		d.put(in.Summary, inputs)
+		d.put(d.Summary, inputs)
 		return cause, true
 	default:
-		// The body failed before it learned anything that could raise the summary.
+		// The function failed before it learned anything that could raise the summary.
 		d.lowerSummary(inputs)
 		return cause, true
 	}
-	d.put(in.Summary, health)
+	d.put(d.Summary, health)
 	return health, true
 }
 
-func (d *Decider) recordKstatus(stalled action, health conditions.Verdict, isNew bool) {
+func (d *decider) recordKstatus(stalled action, health conditions.Verdict, isNew bool) {
 	healthy := health.Status == metav1.ConditionTrue
 	switch {
 	case stalled == leave:
-		if !healthy && !d.isTrue(ConditionStalled) && (isNew || !d.isTrue(ConditionReconciling)) {
+		if !healthy && !d.next.IsTrue(ConditionStalled) && (isNew || !d.next.IsTrue(ConditionReconciling)) {
 			d.put(ConditionReconciling, asTrue(health))
 		}
 	case stalled == set:
-		d.remove(ConditionReconciling)
+		d.next.Remove(ConditionReconciling)
 		d.put(ConditionStalled, asTrue(health))
 	case stalled == setUnlessHealthy && !healthy:
-		d.remove(ConditionReconciling)
-		d.put(ConditionStalled, d.in.overdue(health))
+		d.next.Remove(ConditionReconciling)
+		d.put(ConditionStalled, d.overdue(health))
 	case !healthy:
-		d.remove(ConditionStalled)
+		d.next.Remove(ConditionStalled)
 		d.put(ConditionReconciling, asTrue(health))
-	case d.in.NoObserved && d.in.Latest.GetGeneration() > d.in.Generation:
+	case d.NoStatusGeneration && d.Latest.GetGeneration() > d.Generation:
 		// kstatus has no other way to see that the spec moved on.
-		d.remove(ConditionStalled)
+		d.next.Remove(ConditionStalled)
 		d.put(ConditionReconciling, asTrue(progressing()))
 	default:
-		d.remove(ConditionStalled)
-		d.remove(ConditionReconciling)
+		d.next.Remove(ConditionStalled)
+		d.next.Remove(ConditionReconciling)
 	}
 }
 
 // lowerSummary applies a computed summary unless that would raise the stored
 // one or hide its cause. It returns what stands, and whether that is new.
-func (d *Decider) lowerSummary(computed conditions.Verdict) (conditions.Verdict, bool) {
-	in := &d.in
-	if in.Summary == "" {
+func (d *decider) lowerSummary(computed conditions.Verdict) (conditions.Verdict, bool) {
+	if d.Summary == "" {
 		return computed, false
 	}
-	stored, standing := fields.Find(d.next, in.Summary), progressing()
-	if stored != nil && (stored.Status != metav1.ConditionTrue || freshness.Of(stored, in.Stored.Observed).Holds(in.Generation)) {
+	stored, standing := d.next.Find(d.Summary), progressing()
+	if stored != nil && (stored.Status != metav1.ConditionTrue || freshness.Of(stored, d.Stored.Observed).Holds(d.Generation)) {
 		standing = verdictOf(stored)
 	}
 	switch {
@@ -176,48 +169,34 @@ func (d *Decider) lowerSummary(computed conditions.Verdict) (conditions.Verdict,
 	default:
 		return standing, false
 	}
-	d.put(in.Summary, computed)
+	d.put(d.Summary, computed)
 	return computed, true
 }
 
-// mayReword reports whether a write that does not end the pass may replace the
+// mayReword reports whether a write that does not end the reconcile may replace the
 // cause in the stored summary. That of a wait or a failure must stand, or it
-// would come and go in every pass.
-func (d *Decider) mayReword(stored *metav1.Condition) bool {
-	in := &d.in
+// would come and go in every reconcile.
+func (d *decider) mayReword(stored *metav1.Condition) bool {
 	if stored == nil || stored.Status == metav1.ConditionTrue {
 		return true
 	}
-	if in.Latest.GetDeletionTimestamp() != nil {
+	if d.deleting() {
 		// A deletion raises the generation, so a stale summary is from before it.
-		return !freshness.Of(stored, 0).Holds(in.Latest.GetGeneration()) || stored.Reason == ReasonDeleting && in.Outcome.Ending == Paused
+		return !freshness.Of(stored, 0).Holds(d.Latest.GetGeneration()) || stored.Reason == ReasonDeleting && d.Outcome.Ending == Paused
 	}
-	if in.isDefault(fields.Find(in.Stored.Conditions, in.Summary)) {
+	if d.isDefault(d.Stored.Find(d.Summary)) {
 		return d.inputsEdited() // a default has no cause to keep
 	}
-	restated := d.summarize(in.Stored.Conditions)
+	restated := d.summarize(d.Stored.Conditions)
 	return stored.Status == restated.Status && stored.Reason == restated.Reason && d.inputsEdited()
 }
 
-func (d *Decider) inputsEdited() bool {
-	return slices.ContainsFunc(d.in.Members, func(m conditions.Member) bool {
-		next, stored := fields.Find(d.next, m.Type), fields.Find(d.in.Stored.Conditions, m.Type)
-		if d.in.isDefault(stored) {
-			return m.Healthy != "" && next != nil && !d.in.isPlaceholder(next) && verdictOf(next) != d.in.Set.Baseline()
-		}
-		if next != nil && stored != nil && stored.ObservedGeneration == 0 && d.in.NoStamps {
-			return m.Healthy != "" && verdictOf(next) != verdictOf(stored)
-		}
-		return m.Healthy != "" && !fields.Same(next, stored)
-	})
-}
-
-// deleting words the summary of a deleting object around the pass's own cause.
-func (d *Decider) deleting(reason, message string) conditions.Verdict {
+// deletion words the summary of a deleting object around the reconcile's own cause.
+func (d *decider) deletion(reason, message string) conditions.Verdict {
 	var holders string
-	switch finalizers := d.in.Latest.GetFinalizers(); {
-	case d.in.HeldBy != "":
-		holders = "the finalizer " + d.in.HeldBy
+	switch finalizers := d.Latest.GetFinalizers(); {
+	case d.HeldBy != "":
+		holders = "the finalizer " + d.HeldBy
 	case len(finalizers) == 0:
 		holders = "its grace period"
 	case len(finalizers) == 1:

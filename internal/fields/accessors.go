@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // followAccessors finds out whether the accessors lead to status.conditions. If
@@ -39,20 +41,20 @@ func (l *Layout) entries(obj metav1.Object) []reflect.Value {
 // condition type. They usually build each entry anew, so it puts back what they
 // know nothing of.
 func (l *Layout) setConverted(obj metav1.Object, list []metav1.Condition) {
-	f, old, before := l.foreign, l.entries(obj), slices.Clone(l.Conditions(obj))
+	f, old, before := l.foreign, l.entries(obj), value.NewState(slices.Clone(l.Conditions(obj)), 0)
 	if field := l.conditions.read(reflect.ValueOf(obj)); !isZero(field) {
 		field.Set(copyEntries(field.Type(), old)) // the accessor may edit in place
 	}
 	l.setForeign(obj, list)
 
 	items := l.entries(obj)
-	from, to := f.convert(old), f.convert(items)
+	from, to, given := f.convert(old), f.convert(items), value.NewState(list, 0)
 	l.Fit(from)
 	l.Fit(to)
 	for i, j := range pair(to, from) {
 		switch {
 		case j < 0:
-		case Same(&from[j], &to[i]) && l.unchanged(Find(before, to[i].Type), Find(list, to[i].Type)):
+		case value.Same(&from[j], &to[i]) && l.unchanged(before.Find(to[i].Type), given.Find(to[i].Type)):
 			items[i].Set(old[j])
 		default:
 			l.restoreExtras(items[i], old[j])
@@ -61,12 +63,12 @@ func (l *Layout) setConverted(obj metav1.Object, list []metav1.Condition) {
 }
 
 func (l *Layout) unchanged(before, given *metav1.Condition) bool {
-	if given == nil || Same(before, given) {
+	if given == nil || value.Same(before, given) {
 		return given != nil
 	}
-	fitted := []metav1.Condition{*given}
-	l.Fit(fitted)
-	return Same(before, &fitted[0])
+	fitted := [...]metav1.Condition{*given}
+	l.Fit(fitted[:])
+	return value.Same(before, &fitted[0])
 }
 
 // restoreExtras leaves alone the extras that the accessor derives, as it may a

@@ -69,7 +69,7 @@ func TestDroppedStampSurvivesOnlyOnAnUntouchedEntry(t *testing.T) {
 	list[0].ObservedGeneration = 2
 	layout.SetConditions(obj, list)
 	equal(t, "stamps", []int64{obj.Status.Conditions[0].Stamp, obj.Status.Conditions[1].Stamp}, []int64{0, 1})
-	equal(t, "HasStamps", layout.HasStamps(), false)
+	equal(t, "HasConditionGenerations", layout.HasConditionGenerations(), false)
 }
 
 // readable has a converting getter and no setter to match.
@@ -113,7 +113,7 @@ func TestListThatTheAccessorsDoNotUseIsAnOrdinaryField(t *testing.T) {
 	layout := fields.Of(obj)
 	layout.SetConditions(obj, []metav1.Condition{condition("A", "False", 1)})
 	equal(t, "the old list", severities(t, obj), []string{"A=True/Info"})
-	equal(t, "SameFields", layout.SameFields(obj, &migrating{}), false)
-	equal(t, "Extras", layout.Extras(obj), nil)
-	equal(t, "HasStamps", layout.HasStamps(), true)
+	equal(t, "SameFields", sameFields(obj, &migrating{}), false)
+	equal(t, "Extras", len(encode(obj).Extras), 0)
+	equal(t, "HasConditionGenerations", layout.HasConditionGenerations(), true)
 }

@@ -6,54 +6,48 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/statusguard/statusguard/internal/diff"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // SameStatus reports whether a and b would store the same status.
 func (l *Layout) SameStatus(a, b metav1.Object) bool {
-	return l.State(a).Equal(l.State(b)) && l.SameExtras(a, b) && l.SameFields(a, b)
-}
-
-// IdenticalStatus is a quick SameStatus, which may miss values that only encode alike.
-// The caller has the state of b at hand.
-func (l *Layout) IdenticalStatus(a, b metav1.Object, state State) bool {
-	if l.unstructured {
-		return identicalJSON(unstructuredStatus(a), unstructuredStatus(b))
-	}
-	return l.State(a).Equal(state) && (!l.hasExtras() || l.identicalExtras(a, b)) && l.identicalFields(a, b)
-}
-
-// SameFields reports whether a and b would store the same status, leaving out
-// conditions and the top-level observedGeneration.
-func (l *Layout) SameFields(a, b metav1.Object) bool {
-	if l.identicalFields(a, b) {
-		return true
+	if same := l.State(a).Equal(l.State(b)); !same || l.IdenticalRest(a, b) {
+		return same
 	}
 	// Values that differ in memory can still encode alike: nil and empty, 1 and 1.0, or two time zones.
-	left, errLeft := l.EncodeFields(a)
-	right, errRight := l.EncodeFields(b)
-	return errLeft == nil && errRight == nil && diff.Equal(left, right)
+	left, errLeft := l.Encode(a)
+	right, errRight := l.Encode(b)
+	return errLeft == nil && errRight == nil && value.Equal(left.Fields, right.Fields) && value.Equal(left.Extras, right.Extras)
+}
+
+// IdenticalRest compares all of two statuses that a [value.State] does not hold, without
+// encoding them. It is false for some that would encode alike.
+func (l *Layout) IdenticalRest(a, b metav1.Object) bool {
+	return l.identicalFields(a, b) && (!l.hasExtras() || l.identicalExtras(a, b))
 }
 
 func (l *Layout) identicalFields(a, b metav1.Object) bool {
 	if l.unstructured {
+		isField := func(key string) bool { return key != conditionsKey && key != observedKey }
 		left, right := unstructuredStatus(a), unstructuredStatus(b)
-		for key, value := range left {
-			// identicalJSON would take a nil list for an empty one, and they are stored differently.
-			other, found := right[key]
-			if !found || key != conditionsKey && key != observedKey && !reflect.DeepEqual(value, other) {
-				return false
-			}
-		}
-		return len(left) == len(right)
-	}
-	if l.offsets != nil && l.sameBytes(a, b) {
-		return true
+		return holds(left, right, isField) && holds(right, left, isField)
 	}
 	left, right := l.status.read(reflect.ValueOf(a)), l.status.read(reflect.ValueOf(b))
 	for _, at := range l.others {
 		if within := at[len(l.status):]; !identical(within.read(left), within.read(right)) {
 			return false
+		}
+	}
+	return true
+}
+
+// holds reports whether object has the selected keys of other, with identical values.
+func holds(object, other map[string]any, selected func(key string) bool) bool {
+	for key, want := range other {
+		if selected(key) {
+			if got, found := object[key]; !found || !reflect.DeepEqual(got, want) {
+				return false
+			}
 		}
 	}
 	return true
@@ -76,12 +70,12 @@ func identical(a, b reflect.Value) bool {
 
 // otherFields lists the fields under at, but for the guard's two.
 func (l *Layout) otherFields(typ reflect.Type, at path) (others []path) {
-	holds := func(field path) bool { return len(field) >= len(at) && slices.Equal(field[:len(at)], at) }
-	skipConditions := holds(l.conditions) && l.inField
+	covers := func(field path) bool { return len(field) >= len(at) && slices.Equal(field[:len(at)], at) }
+	skipConditions := covers(l.conditions) && l.inField
 	switch {
 	case slices.Equal(at, l.observed), slices.Equal(at, l.conditions) && skipConditions:
 		return nil
-	case !skipConditions && !holds(l.observed), EncodesItself(indirect(typ)):
+	case !skipConditions && !covers(l.observed), EncodesItself(indirect(typ)):
 		return []path{at}
 	}
 	for i := range indirect(typ).NumField() {

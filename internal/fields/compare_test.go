@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 type inner struct {
@@ -50,7 +51,7 @@ func TestSameFieldsLeavesOutOnlyWhatTheGuardDecides(t *testing.T) {
 		"a pointer":            {func(o *twoLists) { o.Status.Nested = &pool{} }, false},
 	} {
 		edited := &twoLists{}
-		if c.edit(edited); fields.Of(edited).SameFields(edited, &twoLists{}) != c.same {
+		if c.edit(edited); sameFields(edited, &twoLists{}) != c.same {
 			t.Errorf("%s: want same to be %t", name, c.same)
 		}
 	}
@@ -70,8 +71,25 @@ func TestSameFieldsTellsANullFromAMissingKey(t *testing.T) {
 		"the same null":                       {map[string]any{"x": nil}, map[string]any{"x": nil}, true},
 	} {
 		a, b := object(c.a), object(c.b)
-		if layout := fields.Of(a); layout.SameFields(a, b) != c.same || layout.SameFields(b, a) != c.same {
+		if sameFields(a, b) != c.same || sameFields(b, a) != c.same {
 			t.Errorf("%s: want same to be %t", name, c.same)
 		}
 	}
+}
+
+func encode(obj metav1.Object) value.Encoded {
+	encoded, err := fields.Of(obj).Encode(obj)
+	if err != nil {
+		panic(err)
+	}
+	return encoded
+}
+
+// sameFields panics if the quick comparison says yes where the encoded one says no.
+func sameFields(a, b metav1.Object) bool {
+	same := value.Equal(encode(a).Fields, encode(b).Fields)
+	if !same && fields.Of(a).IdenticalRest(a, b) {
+		panic("an edit would not be seen")
+	}
+	return same
 }

@@ -5,6 +5,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 const (
@@ -13,14 +15,14 @@ const (
 	probeType  = "Probe"
 	commonType = "Ready"
 
-	probeReason = "Probed"
-	probeStamp  = 7
+	probeReason     = "Probed"
+	probeGeneration = 7
 )
 
-// HasStamps reports whether a condition keeps its observedGeneration when it is
+// HasConditionGenerations reports whether a condition keeps its observedGeneration when it is
 // set, encoded and read again.
-func (l *Layout) HasStamps() bool {
-	return l.kept == nil || l.kept.ObservedGeneration == probeStamp
+func (l *Layout) HasConditionGenerations() bool {
+	return l.kept == nil || l.kept.ObservedGeneration == probeGeneration
 }
 
 // HasReasons reports the same of its reason.
@@ -33,6 +35,10 @@ func (l *Layout) HasTimes() bool { return l.kept == nil || !l.kept.LastTransitio
 
 // HasMessages reports the same of its message.
 func (l *Layout) HasMessages() bool { return l.kept == nil || l.kept.Message != "" }
+
+// HasOwnConditions reports whether the conditions are of another type than metav1.Condition,
+// whose schema may take any status and any reason.
+func (l *Layout) HasOwnConditions() bool { return l.foreign != nil || l.unstructured }
 
 // Fit zeroes in place what the type cannot hold, so that list is what
 // Conditions would return after SetConditions.
@@ -67,8 +73,8 @@ func (l *Layout) measure(conditionTypes ...string) {
 				obj = decoded
 			}
 		}
-		if kept := Find(l.Conditions(obj), probe.Type); kept != nil {
-			if !Same(kept, &probe) {
+		if kept := value.Find(l.Conditions(obj), probe.Type); kept != nil {
+			if !value.Same(kept, &probe) {
 				l.kept = kept
 			}
 			return
@@ -82,7 +88,7 @@ func probes(status metav1.ConditionStatus, conditionTypes ...string) []metav1.Co
 	for i, conditionType := range conditionTypes {
 		list[i] = metav1.Condition{
 			Type: conditionType, Status: status, Reason: probeReason, Message: "probed",
-			ObservedGeneration: probeStamp, LastTransitionTime: metav1.NewTime(time.Unix(1e9, 0)),
+			ObservedGeneration: probeGeneration, LastTransitionTime: metav1.NewTime(time.Unix(1e9, 0)),
 		}
 	}
 	return list
@@ -95,5 +101,5 @@ func (l *Layout) roundTrip(obj metav1.Object) (metav1.Object, error) {
 		return nil, err
 	}
 	decoded := l.New()
-	return decoded, l.Decode(decoded, encoded)
+	return decoded, l.Decode(decoded, encoded.Whole)
 }

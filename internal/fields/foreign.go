@@ -13,7 +13,7 @@ import (
 // foreignCondition locates the keys of a kind's own condition type. An entry
 // is a struct or a pointer to one.
 type foreignCondition struct {
-	name, status, reason, message, at, stamp path
+	name, status, reason, message, at, generation path
 	// instant leads from the field at to its time.Time. It is nil for a string.
 	instant path
 	// required are the reason and message if they are always encoded, since a
@@ -40,7 +40,7 @@ func newForeignCondition(typ reflect.Type) (*foreignCondition, error) {
 		return nil, unfitEntry(typ, f.name != nil)
 	}
 	f.reason, f.message = locate("reason", isText), locate("message", isText)
-	f.stamp = locate(observedKey, func(t reflect.Type) bool { return reflect.Zero(t).CanInt() })
+	f.generation = locate(observedKey, func(t reflect.Type) bool { return reflect.Zero(t).CanInt() })
 	f.at = locate(timeKey, func(t reflect.Type) bool {
 		f.instant = findInstant(t)
 		return f.instant != nil || isText(t)
@@ -130,8 +130,8 @@ func (f *foreignCondition) get(item reflect.Value) metav1.Condition {
 		Type: textAt(item, f.name), Status: metav1.ConditionStatus(textAt(item, f.status)),
 		Reason: textAt(item, f.reason), Message: textAt(item, f.message),
 	}
-	if stamp := reflect.Indirect(f.stamp.read(item)); stamp.IsValid() {
-		c.ObservedGeneration = stamp.Int()
+	if generation := reflect.Indirect(f.generation.read(item)); generation.IsValid() {
+		c.ObservedGeneration = generation.Int()
 	}
 	switch at := reflect.Indirect(f.at.read(item)); {
 	case !at.IsValid():
@@ -172,8 +172,8 @@ func (f *foreignCondition) set(item reflect.Value, c *metav1.Condition) {
 	putText(f.status, string(old.Status), string(c.Status))
 	putText(f.reason, old.Reason, c.Reason)
 	putText(f.message, old.Message, c.Message)
-	stamp, when := c.ObservedGeneration, c.LastTransitionTime.Time
-	put(f.stamp, old.ObservedGeneration == stamp, stamp == 0, func(v reflect.Value) { v.SetInt(stamp) })
+	generation, when := c.ObservedGeneration, c.LastTransitionTime.Time
+	put(f.generation, old.ObservedGeneration == generation, generation == 0, func(v reflect.Value) { v.SetInt(generation) })
 	put(f.at, old.LastTransitionTime.Time.Equal(when), when.IsZero(), func(v reflect.Value) {
 		if f.instant == nil {
 			v.SetString(when.UTC().Format(time.RFC3339Nano))

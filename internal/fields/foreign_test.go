@@ -17,6 +17,7 @@ import (
 
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/fields/shapes"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 type entry = map[string]any
@@ -55,7 +56,7 @@ func encoded(t *testing.T, obj metav1.Object) []any {
 	if err != nil {
 		t.Fatal(err)
 	}
-	list, _ := status["conditions"].([]any)
+	list, _ := status.Whole["conditions"].([]any)
 	return list
 }
 
@@ -89,7 +90,7 @@ func shallowCopy(obj metav1.Object) metav1.Object {
 func TestEveryShapeReturnsWhatFitLeaves(t *testing.T) {
 	eachShape(t, false, func(t *testing.T, shape shapes.Shape, layout *fields.Layout) {
 		equal(t, "Storable", layout.Storable(), nil)
-		equal(t, "stamps and reasons", []bool{layout.HasStamps(), layout.HasReasons()}, []bool{shape.Stamp, shape.Words})
+		equal(t, "stamps and reasons", []bool{layout.HasConditionGenerations(), layout.HasReasons()}, []bool{shape.Stamp, shape.Words})
 		obj := shape.New()
 		for _, list := range [][]metav1.Condition{
 			{condition("A", "True", 1), condition("B", "False", 1)},
@@ -108,16 +109,15 @@ func TestEveryShapeReturnsWhatFitLeaves(t *testing.T) {
 					want[i].Reason, want[i].Message = "", ""
 				}
 			}
-			layout.SetState(obj, fields.State{Conditions: list, Observed: 3})
+			layout.SetState(obj, value.State{Conditions: list, Observed: 3})
 			equal(t, "in memory", layout.Conditions(obj), want)
 			decoded := holding(t, shape.New(), encoded(t, obj)...)
 			equal(t, "decoded", layout.Conditions(decoded), want)
 			layout.SetObserved(decoded, 3)
 			equal(t, "SameStatus after decoding", layout.SameStatus(obj, decoded), true)
 			equal(t, "SameStatus as an empty one", layout.SameStatus(obj, shape.New()), false)
-			equal(t, "SameFields as an empty one", layout.SameFields(obj, shape.New()), true)
-			others, err := layout.EncodeFields(obj)
-			equal(t, "other fields", fmt.Sprint(others, err), "map[] <nil>")
+			equal(t, "SameFields as an empty one", sameFields(obj, shape.New()), true)
+			equal(t, "other fields", fmt.Sprint(encode(obj).Fields), "map[]")
 			layout.Fit(list)
 			equal(t, "Fit", list, want)
 		}
@@ -214,7 +214,6 @@ func (r *requiredList) DeepCopyObject() runtime.Object {
 
 func TestConditionsAreNotAmongTheOtherFields(t *testing.T) {
 	for _, obj := range []metav1.Object{&requiredList{}, &appsv1.Deployment{}} {
-		others, err := fields.Of(obj).EncodeFields(holding(t, obj, severe("A", "True", "Info")))
-		equal(t, reflect.TypeOf(obj).String(), fmt.Sprint(others, err), "map[] <nil>")
+		equal(t, reflect.TypeOf(obj).String(), fmt.Sprint(encode(holding(t, obj, severe("A", "True", "Info"))).Fields), "map[]")
 	}
 }

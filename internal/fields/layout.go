@@ -1,6 +1,6 @@
 // Package fields reaches the status of any Kubernetes object: through
 // accessors, through plain fields found by their JSON names, or inside an
-// unstructured map. It never touches the spec.
+// unstructured map. It is the reflection behind the edge, and behind package conditions.
 package fields
 
 import (
@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -41,33 +40,20 @@ type Layout struct {
 	// inField is set once status.conditions is known to be the list that is read
 	// and written. Accessors may lead to another.
 	inField bool
-	// standard is set if status.conditions is encoded as a plain []metav1.Condition is.
-	standard bool
 	// kept is what came back of a probe, or nil if nothing is known to be lost.
 	kept *metav1.Condition
 	// others are the rest of the status.
 	others []path
-	// offsets is nil unless the status is of the usual sort.
-	offsets *offsets
-	shells  sync.Pool
 	// storable has the answers of Storable, by its arguments.
 	storable sync.Map
 }
 
-var (
-	layouts sync.Map // reflect.Type to *Layout
-	// recent is the last one looked up. A pass asks for the same one many times.
-	recent atomic.Pointer[Layout]
-)
+var layouts sync.Map // reflect.Type to *Layout
 
 // Of returns the layout of obj's type, which is worked out once.
 func Of(obj metav1.Object) *Layout {
 	typ := reflect.TypeOf(obj)
-	if l := recent.Load(); l != nil && l.typ == typ {
-		return l
-	}
 	if l, ok := layouts.Load(typ); ok {
-		recent.Store(l.(*Layout))
 		return l.(*Layout)
 	}
 	l := &Layout{typ: typ}
@@ -93,7 +79,7 @@ func (l *Layout) locate() {
 	}
 	l.locateConditions(status)
 	l.followAccessors()
-	l.others, l.offsets = l.otherFields(status, l.status), l.findOffsets()
+	l.others = l.otherFields(status, l.status)
 }
 
 func (l *Layout) locateConditions(status reflect.Type) {
@@ -107,7 +93,6 @@ func (l *Layout) locateConditions(status reflect.Type) {
 		}
 	}
 	l.conditions = slices.Concat(l.status, at)
-	l.standard = l.foreign == nil && typ.Name() == "" && !EncodesItself(indirect(status))
 }
 
 // Writable returns why the type cannot hold conditions, or nil if it can.

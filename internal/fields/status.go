@@ -3,6 +3,7 @@ package fields
 import (
 	"maps"
 	"reflect"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,77 +15,108 @@ func (l *Layout) HasStatus() bool { return l.unstructured || l.status != nil }
 // New returns an empty object of the type.
 func (l *Layout) New() metav1.Object { return reflect.New(l.typ.Elem()).Interface().(metav1.Object) }
 
-// Snapshot returns an object that holds a deep copy of obj's status and
-// nothing else.
+// Snapshot returns an object that holds a deep copy of obj's status and nothing else.
 func (l *Layout) Snapshot(obj metav1.Object) metav1.Object {
-	if l.unstructured {
-		shell := l.New()
-		setUnstructuredStatus(shell, cloneJSON(unstructuredStatus(obj)).(map[string]any))
-		return shell
-	}
-	return l.copyStatus(obj, false)
+	shell := l.New()
+	l.ShareStatus(shell, obj)
+	return l.DeepCopy(shell) // only the whole object is sure to have a deep copy
 }
 
-// copyStatus returns an object with a deep copy of obj's status or, with swap,
-// with the original, leaving the copy in obj.
-func (l *Layout) copyStatus(obj metav1.Object, swap bool) metav1.Object {
-	shell, ok := l.shells.Get().(metav1.Object)
-	if !ok {
-		shell = l.New()
-	}
-	slot, status := l.status.reach(reflect.ValueOf(shell)), l.status.read(reflect.ValueOf(obj))
-	if !status.IsValid() {
-		slot.SetZero()
-		return shell
-	}
-	if slot.Set(status); !swap {
-		obj, status = shell, slot
-	}
-	if !l.cloneIfFlat(obj) {
-		// Only the object is sure to have a deep copy, so the empty one lends it to the status.
-		status.Set(l.status.reach(reflect.ValueOf(shell.(runtime.Object).DeepCopyObject())))
-	}
-	return shell
-}
-
-// Recycle takes back a snapshot that nothing refers to any more.
-func (l *Layout) Recycle(snapshot metav1.Object) {
+// DeepCopy returns a copy that shares nothing with obj.
+func (l *Layout) DeepCopy(obj metav1.Object) metav1.Object {
 	if !l.unstructured {
-		l.shells.Put(snapshot)
+		return obj.(runtime.Object).DeepCopyObject().(metav1.Object)
+	}
+	copied := l.New()
+	copied.(runtime.Unstructured).SetUnstructuredContent(cloneJSON(obj.(runtime.Unstructured).UnstructuredContent()).(map[string]any))
+	return copied
+}
+
+// WithStatus returns a copy of obj that has the very status of another. It shares the spec
+// with obj, but not the finalizers, labels or annotations.
+func (l *Layout) WithStatus(obj, other metav1.Object) metav1.Object {
+	copied := l.New()
+	l.assemble(copied, obj, other)
+	return copied
+}
+
+// Split returns a shallow copy of obj, and one like that of WithStatus with a deep copy of the status.
+func (l *Layout) Split(obj metav1.Object) (shallow, copied metav1.Object) {
+	shallow = l.New()
+	l.ShareStatus(shallow, obj)
+	copied = l.DeepCopy(shallow)
+	l.ShareStatus(shallow, copied)
+	l.assemble(copied, obj, shallow)
+	Replace(shallow, obj)
+	return shallow, copied
+}
+
+func (l *Layout) assemble(into, obj, status metav1.Object) {
+	if u, ok := into.(runtime.Unstructured); ok {
+		content := maps.Clone(obj.(runtime.Unstructured).UnstructuredContent())
+		if shared, ok := content["metadata"].(map[string]any); ok {
+			metadata := maps.Clone(shared)
+			for _, key := range []string{"finalizers", "labels", "annotations"} {
+				if held, found := shared[key]; found {
+					metadata[key] = cloneJSON(held)
+				}
+			}
+			content["metadata"] = metadata
+		}
+		u.SetUnstructuredContent(content)
+	} else {
+		Replace(into, obj)
+		into.SetFinalizers(slices.Clone(obj.GetFinalizers()))
+		into.SetLabels(maps.Clone(obj.GetLabels()))
+		into.SetAnnotations(maps.Clone(obj.GetAnnotations()))
+	}
+	l.ShareStatus(into, status)
+}
+
+// ShareStatus gives dst the very status of src. It does not write into the one that dst had.
+func (l *Layout) ShareStatus(dst, src metav1.Object) {
+	switch status := l.status.read(reflect.ValueOf(src)); {
+	case l.unstructured:
+		setUnstructuredStatus(dst, unstructuredStatus(src))
+	case status.IsValid():
+		l.status.detach(reflect.ValueOf(dst).Elem()).Set(status)
+	case l.status != nil:
+		l.status.detach(reflect.ValueOf(dst).Elem()).SetZero()
 	}
 }
 
-// Restore gives dst a copy of src's status. A status behind a pointer keeps
-// its address, which the caller may hold.
-func (l *Layout) Restore(dst, src metav1.Object) {
-	src = l.Snapshot(src)
+// ShareConditions gives dst the very list of src.
+func (l *Layout) ShareConditions(dst, src metav1.Object) {
+	if list := l.list(src); list.IsValid() && list.Len() > 0 {
+		l.setList(dst, list)
+	} else if l.holdsConditions() {
+		l.SetConditions(dst, nil)
+	}
+}
+
+// Adopt gives dst as many of the values in src's status as it can without touching a map,
+// a list or a pointer that dst holds. What src lacks stays too.
+func (l *Layout) Adopt(dst, src metav1.Object) {
 	if l.unstructured {
-		status := ensureUnstructuredStatus(dst)
-		clear(status)
-		maps.Copy(status, unstructuredStatus(src))
-		return
+		for key, held := range unstructuredStatus(src) {
+			status := ensureUnstructuredStatus(dst)
+			if isScalar(reflect.ValueOf(status[key]).Kind()) {
+				status[key] = held
+			}
+		}
+	} else if status := reflect.Indirect(l.status.read(reflect.ValueOf(src))); status.IsValid() {
+		adopt(allocate(l.status.reach(reflect.ValueOf(dst))), status)
 	}
-	allocate(l.status.reach(reflect.ValueOf(dst))).Set(allocate(l.status.reach(reflect.ValueOf(src))))
 }
 
-// Unshare is Snapshot for an object that may be a shallow copy of a cache's.
-// It gives obj the deep copy, and returns the shared status, which must not be
-// edited.
-func (l *Layout) Unshare(obj metav1.Object) metav1.Object {
-	if !l.unstructured {
-		return l.copyStatus(obj, true)
+func adopt(dst, src reflect.Value) {
+	switch kind := src.Kind(); {
+	case src.IsZero():
+	case kind == reflect.Struct && !EncodesItself(src.Type()):
+		for i := range src.NumField() {
+			adopt(dst.Field(i), src.Field(i))
+		}
+	case dst.CanSet() && (isScalar(kind) || kind == reflect.Struct || dst.IsZero()):
+		dst.Set(src)
 	}
-	snapshot, shared, u := l.New(), unstructuredStatus(obj), obj.(runtime.Unstructured)
-	setUnstructuredStatus(snapshot, shared)
-	content := maps.Clone(u.UnstructuredContent())
-	if metadata, ok := content["metadata"].(map[string]any); ok {
-		content["metadata"] = maps.Clone(metadata) // which takes the new resourceVersion
-	}
-	u.SetUnstructuredContent(content)
-	setUnstructuredStatus(obj, cloneJSON(shared).(map[string]any))
-	return snapshot
-}
-
-func (l *Layout) statusPointer(obj metav1.Object) any {
-	return allocate(l.status.reach(reflect.ValueOf(obj))).Addr().Interface()
 }

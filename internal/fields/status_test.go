@@ -12,11 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
+	"github.com/statusguard/statusguard/internal/edge"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/sample"
 )
 
-func TestEveryEditToAnUnstructuredStatusIsSeenAndCanBeDropped(t *testing.T) {
+func TestEveryEditToAnUnstructuredStatusIsSeenAndShowsInNoSnapshot(t *testing.T) {
 	original := func() map[string]any {
 		return map[string]any{"phase": "a", "map": map[string]any{"key": "a"}, "list": []any{map[string]any{"key": "a"}}}
 	}
@@ -32,10 +33,10 @@ func TestEveryEditToAnUnstructuredStatusIsSeenAndCanBeDropped(t *testing.T) {
 			u := &unstructured.Unstructured{Object: map[string]any{"status": status}}
 			layout := fields.Of(u)
 			before := layout.Snapshot(u)
-			if edit(status); layout.SameFields(u, before) || layout.IdenticalStatus(u, before, layout.State(before)) {
+			if edit(status); layout.SameStatus(u, before) {
 				t.Error("the edit would not be stored")
 			}
-			layout.Restore(u, before)
+			layout.ShareStatus(u, before)
 			if diff := cmp.Diff(any(original()), u.Object["status"]); diff != "" {
 				t.Errorf("the edit was not dropped:\n%s", diff)
 			}
@@ -81,7 +82,6 @@ func TestAccessorsThatCannotBeStoredAreNamed(t *testing.T) {
 	}
 }
 
-// mixed is reached by offsets if its generation is an int64, and otherwise by reflection.
 type mixed[G int64 | *int64] struct {
 	metav1.TypeMeta
 	metav1.ObjectMeta
@@ -107,8 +107,8 @@ func (m *mixed[G]) DeepCopyObject() runtime.Object {
 }
 
 func TestEveryEditIsSeenAndShowsInNoOtherCopy(t *testing.T) {
-	t.Run("by offsets", editsStayApart[int64])
-	t.Run("by reflection", editsStayApart[*int64])
+	t.Run("a generation by value", editsStayApart[int64])
+	t.Run("by pointer", editsStayApart[*int64])
 }
 
 func editsStayApart[G int64 | *int64](t *testing.T) {
@@ -121,24 +121,23 @@ func editsStayApart[G int64 | *int64](t *testing.T) {
 		"a nested list":   func(m *mixed[G]) { m.Status.Inner.Names = append(m.Status.Inner.Names[:0], "edited") },
 		"the last field":  func(m *mixed[G]) { m.Status.Inner.Last = 1 },
 	} {
-		for method, take := range map[string]func(metav1.Object) metav1.Object{"Snapshot": layout.Snapshot, "Unshare": layout.Unshare} {
+		for method, shared := range map[string]bool{"a copy is taken": false, "a shared one is": true} {
 			for _, names := range [][]string{nil, {"a"}} {
 				obj := &mixed[G]{}
 				obj.Status.Conditions, obj.Status.Inner.Names = []metav1.Condition{{Type: "Ready"}, {Type: "Up"}}, names
 				layout.SetObserved(obj, 1)
 				cached, want := *obj, obj.DeepCopyObject().(*mixed[G])
-				base := take(obj)
-				if !layout.IdenticalStatus(obj, base, layout.State(base)) {
+				base := edge.Take(obj, shared).Object
+				if !layout.SameStatus(obj, base) {
 					t.Errorf("after %s, the copies differ", method)
 				}
 				edit(obj)
-				if !cmp.Equal(base.(*mixed[G]).Status, want.Status) || method == "Unshare" && !cmp.Equal(cached.Status, want.Status) {
+				if !cmp.Equal(base.(*mixed[G]).Status, want.Status) || shared && !cmp.Equal(cached.Status, want.Status) {
 					t.Errorf("after %s, an edit of %s shows in another copy", method, name)
 				}
-				if layout.IdenticalStatus(obj, base, layout.State(base)) {
+				if layout.SameStatus(obj, base) {
 					t.Errorf("after %s, an edit of %s is not seen", method, name)
 				}
-				layout.Recycle(base)
 			}
 		}
 	}

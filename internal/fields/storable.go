@@ -7,6 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // manyConditions is the longest list that accessors must keep. It is the limit
@@ -68,7 +70,7 @@ func (l *Layout) firstStored(conditionTypes []string) (_ metav1.Object, err erro
 	for _, conditionType := range conditionTypes {
 		obj := l.New()
 		var stored []metav1.Condition
-		if stored, err = l.store(obj, probes(metav1.ConditionTrue, conditionType)); Find(stored, conditionType) != nil {
+		if stored, err = l.store(obj, probes(metav1.ConditionTrue, conditionType)); value.Find(stored, conditionType) != nil {
 			return obj, nil
 		}
 	}
@@ -113,7 +115,7 @@ func (l *Layout) keeps(conditionTypes []string) error {
 		}
 		var dropped []string
 		for _, name := range conditionTypes {
-			if c := Find(stored, name); c == nil {
+			if c := value.Find(stored, name); c == nil {
 				dropped = append(dropped, name)
 			} else if c.Status != status {
 				return fmt.Errorf("the accessors of %s return the status %q for a condition that was set to %s: make SetConditions replace the list, and keep each status as it is given", l.typ, c.Status, status)
@@ -124,7 +126,7 @@ func (l *Layout) keeps(conditionTypes []string) error {
 		}
 	}
 	if len(conditionTypes) > 1 {
-		if l.SetConditions(obj, probes(metav1.ConditionUnknown, conditionTypes[1:]...)); Find(l.Conditions(obj), conditionTypes[0]) != nil {
+		if l.SetConditions(obj, probes(metav1.ConditionUnknown, conditionTypes[1:]...)); value.Find(l.Conditions(obj), conditionTypes[0]) != nil {
 			return fmt.Errorf("the accessors of %s cannot remove a condition: make SetConditions replace the list rather than merge into it", l.typ)
 		}
 	}

@@ -146,6 +146,6 @@ func TestStorableSaysWhatToChange(t *testing.T) {
 }
 
 func TestAccessorsThatDropStampsAreFoundOut(t *testing.T) {
-	equal(t, "sorting", fields.Of(&filtered[sorting]{}).HasStamps(), true)
-	equal(t, "unstamped", fields.Of(&filtered[unstamped]{}).HasStamps(), false)
+	equal(t, "sorting", fields.Of(&filtered[sorting]{}).HasConditionGenerations(), true)
+	equal(t, "unstamped", fields.Of(&filtered[unstamped]{}).HasConditionGenerations(), false)
 }

@@ -8,6 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 func unstructuredStatus(obj metav1.Object) map[string]any {
@@ -43,12 +45,12 @@ func unstructuredEntries(obj metav1.Object) []map[string]any {
 	return list
 }
 
-// unstructuredEntry returns the first condition of the given type, or nil.
-func unstructuredEntry(obj metav1.Object, conditionType string) map[string]any {
+// unstructuredSlot returns the place of the first condition of the given type, or nil.
+func unstructuredSlot(obj metav1.Object, conditionType string) *any {
 	items, _ := unstructuredStatus(obj)[conditionsKey].([]any)
-	for _, item := range items {
+	for i, item := range items {
 		if entry, ok := item.(map[string]any); ok && text(entry["type"]) == conditionType {
-			return entry
+			return &items[i]
 		}
 	}
 	return nil
@@ -87,7 +89,7 @@ func setUnstructuredConditions(obj metav1.Object, list []metav1.Condition) {
 		switch {
 		case from < 0:
 			items[i] = conditionEntry(nil, &list[i])
-		case Same(&parsed[from], &list[i]):
+		case value.Same(&parsed[from], &list[i]):
 			items[i] = old[from]
 		default:
 			items[i] = conditionEntry(old[from], &list[i])
@@ -114,8 +116,8 @@ func text(v any) string {
 	if s, ok := v.(string); ok {
 		return s
 	}
-	if value := reflect.ValueOf(v); value.Kind() == reflect.String {
-		return value.String()
+	if named := reflect.ValueOf(v); named.Kind() == reflect.String {
+		return named.String()
 	}
 	return ""
 }
@@ -151,19 +153,4 @@ func cloneJSON(v any) any {
 		return out
 	}
 	return v
-}
-
-// identicalJSON spares the usual values the cost of DeepEqual.
-func identicalJSON(a, b any) bool {
-	switch a := a.(type) {
-	case string, int64, bool:
-		return a == b
-	case map[string]any:
-		b, ok := b.(map[string]any)
-		return ok && maps.EqualFunc(a, b, identicalJSON)
-	case []any:
-		b, ok := b.([]any)
-		return ok && slices.EqualFunc(a, b, identicalJSON)
-	}
-	return reflect.DeepEqual(a, b)
 }

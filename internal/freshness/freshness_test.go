@@ -18,8 +18,8 @@ func TestWhatAStampSaysOfAGeneration(t *testing.T) {
 		"none at all is taken at its word":    {0, 0, 2, answers{holds: true}},
 		"none is proof for the only spec":     {0, 0, 1, answers{holds: true, proves: true}},
 		"a kind with no generation":           {0, 0, 0, answers{holds: true, proves: true}},
-		"a backup's is from the future":       {7, 0, 1, answers{ahead: true}},
-		"the CRD's default names no spec yet": {0, -1, 1, answers{}},
+		"a backup'g is from the future":       {7, 0, 1, answers{ahead: true}},
+		"the CRD'g default names no spec yet": {0, -1, 1, answers{}},
 	} {
 		stamp := Of(&metav1.Condition{ObservedGeneration: c.own}, c.observed)
 		got := answers{stamp.Names(c.generation), stamp.Holds(c.generation), stamp.Proves(c.generation), stamp.Ahead(c.generation)}

@@ -12,8 +12,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/valid"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // Limits are what a server does not take in conditions. The zero value has none.
@@ -27,11 +27,13 @@ type Limits struct {
 	Message int
 	// Unsigned is set if status.observedGeneration cannot be negative.
 	Unsigned bool
+	// Standard is set once it has refused a status or a reason that metav1.Condition does not allow.
+	Standard bool
 }
 
 // Write is a status that was refused.
 type Write struct {
-	Sent, Stored fields.State
+	Sent, Stored value.State
 	// Extra reports whether the guard adds a condition of its own accord.
 	Extra  func(conditionType string) bool
 	Answer metav1.Status
@@ -72,9 +74,11 @@ func (l Limits) Learn(w Write) (_ Limits, learned bool) {
 			continue
 		}
 		switch c := w.Sent.Conditions[index]; {
+		case !l.Standard && !value.Alike(&c, w.Stored.Find(c.Type)) && (key == "status" && c.Status != valid.Status(c.Status) || key == "reason" && c.Reason != valid.Reason(c.Reason)):
+			l.Standard, learned = true, true
 		case key == "type" && w.Extra(c.Type) && !slices.Contains(l.Types, c.Type):
 			l.Types, learned = append(slices.Clone(l.Types), c.Type), true
-		case key == "reason" && l.Allows(c.Reason) && !fields.Same(&c, fields.Find(w.Stored.Conditions, c.Type)):
+		case key == "reason" && l.Allows(c.Reason) && !value.Same(&c, w.Stored.Find(c.Type)):
 			if enum := enumIn(cause.Message); enum == nil {
 				l.Refused, learned = append(slices.Clone(l.Refused), c.Reason), true
 			} else if !slices.Contains(enum, c.Reason) {
@@ -125,14 +129,14 @@ func (l Limits) Guess(w Write) (_ Limits, narrowed bool) {
 		return l, false
 	}
 	for _, c := range w.Sent.Conditions {
-		long := utf8.RuneCountInString(c.Message) > valid.ShortMessage && !fields.Same(&c, fields.Find(w.Stored.Conditions, c.Type))
+		long := utf8.RuneCountInString(c.Message) > valid.ShortMessage && !value.Same(&c, w.Stored.Find(c.Type))
 		if long && (l.Message == 0 || l.Message > valid.ShortMessage) {
 			l.Message = valid.ShortMessage
 			return l, true
 		}
 	}
 	for _, c := range w.Sent.Conditions {
-		if w.Extra(c.Type) && fields.Find(w.Stored.Conditions, c.Type) == nil && !slices.Contains(l.Types, c.Type) {
+		if w.Extra(c.Type) && w.Stored.Find(c.Type) == nil && !slices.Contains(l.Types, c.Type) {
 			l.Types, narrowed = append(slices.Clone(l.Types), c.Type), true
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/statusguard/statusguard/internal/diff"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 var (
@@ -54,9 +54,9 @@ func Fields(answer metav1.Status) (named, mentioned []string) {
 }
 
 // FirstEdited returns the first of the paths at which sent differs from stored, if any.
-func FirstEdited(sent, stored diff.Object, paths []string) []string {
+func FirstEdited(sent, stored value.Object, paths []string) []string {
 	for i := range paths {
-		if first := paths[i : i+1]; !diff.Equal(Omit(sent, stored, first), sent) {
+		if first := paths[i : i+1]; !value.Equal(Omit(sent, stored, first), sent) {
 			return first
 		}
 	}
@@ -65,11 +65,11 @@ func FirstEdited(sent, stored diff.Object, paths []string) []string {
 
 // Suspects are for a refusal that names no path. They are the edited top-level keys that its
 // text mentions or, if it is for size, the largest.
-func Suspects(sent, stored diff.Object, answer metav1.Status, tooLarge bool) (keys []string) {
+func Suspects(sent, stored value.Object, answer metav1.Status, tooLarge bool) (keys []string) {
 	words := strings.FieldsFunc(strings.ToLower(answer.Message), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	largest := 0
-	for _, key := range diff.Keys(sent) {
-		if key == "conditions" || key == "observedGeneration" || diff.Equal(sent[key], diff.At(stored, key)) {
+	for _, key := range value.Keys(sent) {
+		if key == "conditions" || key == "observedGeneration" || value.Equal(sent[key], value.At(stored, key)) {
 			continue
 		}
 		if encoded, _ := json.Marshal(sent[key]); tooLarge && len(encoded) > largest {
@@ -82,10 +82,10 @@ func Suspects(sent, stored diff.Object, answer metav1.Status, tooLarge bool) (ke
 }
 
 // Omit returns sent with the values at the paths as they are stored. It changes neither.
-func Omit(sent, stored diff.Object, paths []string) diff.Object {
+func Omit(sent, stored value.Object, paths []string) value.Object {
 	kept := maps.Clone(sent)
-	for key, below := range byKey(diff.Keys(sent, stored), paths) {
-		if kept[key] = omit(diff.At(sent, key), diff.At(stored, key), below); kept[key] == (diff.Absent{}) {
+	for key, below := range byKey(value.Keys(sent, stored), paths) {
+		if kept[key] = omit(value.At(sent, key), value.At(stored, key), below); kept[key] == (value.Absent{}) {
 			delete(kept, key)
 		}
 	}
@@ -97,9 +97,9 @@ func omit(sent, stored any, paths []string) any {
 		return stored
 	}
 	switch sent := sent.(type) {
-	case diff.Object:
-		before, _ := stored.(diff.Object)
-		if kept := Omit(sent, before, paths); !diff.Equal(kept, sent) {
+	case value.Object:
+		before, _ := stored.(value.Object)
+		if kept := Omit(sent, before, paths); !value.Equal(kept, sent) {
 			return kept
 		}
 	case []any:
@@ -125,12 +125,12 @@ func omitItems(sent, stored []any, paths []string) (kept []any) {
 	predecessors := predecessorsOf(sent, stored)
 	for i, item := range sent {
 		if below := refused[i]; below != nil {
-			item = omit(item, diff.Absent{}, below)
-			if i < len(stored) && item != (diff.Absent{}) && diff.Equal(omit(sent[i], stored[i], below), stored[i]) {
+			item = omit(item, value.Absent{}, below)
+			if i < len(stored) && item != (value.Absent{}) && value.Equal(omit(sent[i], stored[i], below), stored[i]) {
 				item = stored[i]
 			}
 		}
-		if item == (diff.Absent{}) {
+		if item == (value.Absent{}) {
 			kept = append(kept, predecessors[i]...)
 		} else {
 			kept = append(kept, item)
@@ -168,9 +168,9 @@ func predecessorsOf(sent, stored []any) map[int][]any {
 // entriesOf returns an item's keys with their values. Texts come first and so win a tie,
 // since numbers are often alike by chance.
 func entriesOf(item any) (entries []string) {
-	object, _ := item.(diff.Object)
+	object, _ := item.(value.Object)
 	var others []string
-	for _, key := range diff.Keys(object) {
+	for _, key := range value.Keys(object) {
 		if text, ok := object[key].(string); ok {
 			entries = append(entries, key+"="+text)
 		} else {

@@ -9,8 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/statusguard/statusguard/internal/diff"
-	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 func answer(causes ...metav1.StatusCause) metav1.Status {
@@ -31,7 +30,7 @@ func TestFieldsComeFromCausesOrElseTheText(t *testing.T) {
 }
 
 func TestOmitGivesUpOnlyWhatIsNamed(t *testing.T) {
-	parse := func(text string) (object diff.Object) {
+	parse := func(text string) (object value.Object) {
 		if err := json.Unmarshal([]byte(text), &object); err != nil {
 			t.Fatal(err)
 		}
@@ -67,7 +66,7 @@ func TestNearestReasonDoesNotMislead(t *testing.T) {
 
 func TestGuessesGiveUpWordingAndThenExtraConditions(t *testing.T) {
 	w := Write{
-		Sent:  fields.State{Conditions: []metav1.Condition{{Type: "Ready", Message: strings.Repeat("x", 300)}, {Type: "Reconciling"}}},
+		Sent:  value.State{Conditions: []metav1.Condition{{Type: "Ready", Message: strings.Repeat("x", 300)}, {Type: "Reconciling"}}},
 		Extra: func(conditionType string) bool { return conditionType == "Reconciling" },
 	}
 	var got []Limits

@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Inside is a context key for the object whose body a wrapper is running.
+// Inside is a context key for the object whose function a wrapper is running.
 type Inside string
 
 // The wrappers that finalizer.Wrap must not be inside.
@@ -19,7 +19,7 @@ const (
 // Cleanup lets what runs inside a finalizer's cleanup hold the finalizer.
 type Cleanup struct {
 	Object client.Object
-	// Unfinished is when an operation needs its next pass, or zero.
+	// Unfinished is when an operation needs its next reconcile, or zero.
 	Unfinished time.Duration
 }
 

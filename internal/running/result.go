@@ -15,9 +15,9 @@ func Sooner(result reconcile.Result, d time.Duration) reconcile.Result {
 	return result
 }
 
-// Requeues reports whether result asks for another pass.
+// Requeues reports whether result asks for another reconcile.
 func Requeues(result reconcile.Result) bool {
-	return result.RequeueAfter > 0 || result.Requeue // bodies still set Requeue
+	return result.RequeueAfter > 0 || result.Requeue // functions still set Requeue
 }
 
 // IsTerminal reports whether controller-runtime would not retry after err.

@@ -12,8 +12,8 @@ import (
 // The library's wrappers take and return plain functions, so that they compose with
 // the user's. This file is how they recognise each other all the same.
 
-// Body is the function that wrappers take and return.
-type Body[T client.Object] = func(context.Context, T) (reconcile.Result, error)
+// Func is the function that wrappers take and return.
+type Func[T client.Object] = func(context.Context, T) (reconcile.Result, error)
 
 // Wrapper is what a function from this library can do besides run.
 type Wrapper[T client.Object] struct {
@@ -34,19 +34,16 @@ type Operation[T client.Object] struct {
 	Conclude func(context.Context, T) error
 }
 
-// inspection is given to a function from Around in place of a real context.
-type inspection[T client.Object] struct {
-	context.Context
-	found Wrapper[T]
-}
+// inspection is the context key that makes a function from Around describe itself.
+type inspection struct{}
 
 // Around returns run in a form that [Inspect] recognises.
 //
 //go:noinline
-func (w Wrapper[T]) Around(run Body[T]) Body[T] {
+func (w Wrapper[T]) Around(run Func[T]) Func[T] {
 	return func(ctx context.Context, obj T) (reconcile.Result, error) {
-		if asked, ok := ctx.(*inspection[T]); ok {
-			asked.found = w
+		if found, asked := ctx.Value(inspection{}).(*Wrapper[T]); asked {
+			*found = w
 			return reconcile.Result{}, nil
 		}
 		return run(ctx, obj)
@@ -55,22 +52,22 @@ func (w Wrapper[T]) Around(run Body[T]) Body[T] {
 
 // Inspect returns the zero value for a function of the user's, even if that calls one
 // of the library's.
-func Inspect[T client.Object](body Body[T]) Wrapper[T] {
-	if body == nil {
+func Inspect[T client.Object](fn Func[T]) Wrapper[T] {
+	if fn == nil {
 		return Wrapper[T]{Refusal: errors.New("the reconcile function is nil: give the one that reconciles the object")}
 	}
-	if !SameCode(body, Wrapper[T]{}.Around(nil)) {
+	if !SameCode(fn, Wrapper[T]{}.Around(nil)) {
 		return Wrapper[T]{}
 	}
 	var none T
-	asked := &inspection[T]{Context: context.Background()}
-	_, _ = body(asked, none)
-	return asked.found
+	var found Wrapper[T]
+	_, _ = fn(context.WithValue(context.Background(), inspection{}, &found), none)
+	return found
 }
 
 // Refuse returns a function that only returns err. It is how a wrapper, which has
 // no error result, reports that it was set up wrongly.
-func Refuse[T client.Object](err error) Body[T] {
+func Refuse[T client.Object](err error) Func[T] {
 	return Wrapper[T]{Refusal: err}.Around(func(context.Context, T) (reconcile.Result, error) { return reconcile.Result{}, err })
 }
 

@@ -5,7 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/value"
 	"github.com/statusguard/statusguard/status"
 )
 
@@ -15,7 +15,7 @@ import (
 // The summary's own time restarts when it moves between Unknown and False.
 // Reconciling stays True across such moves, so the earliest time is taken.
 func unreadySince(obj metav1.Object, list []metav1.Condition, summaryType string) time.Time {
-	summary := fields.Find(list, summaryType)
+	summary := value.Find(list, summaryType)
 	switch {
 	case summary != nil && summary.Status == metav1.ConditionTrue:
 		return time.Time{}
@@ -24,7 +24,7 @@ func unreadySince(obj metav1.Object, list []metav1.Condition, summaryType string
 	}
 	since := summary.LastTransitionTime.Time
 	for _, name := range []string{status.ConditionReconciling, status.ConditionStalled} {
-		if c := fields.Find(list, name); c != nil && c.Status == metav1.ConditionTrue && !c.LastTransitionTime.IsZero() && c.LastTransitionTime.Time.Before(since) {
+		if c := value.Find(list, name); c != nil && c.Status == metav1.ConditionTrue && !c.LastTransitionTime.IsZero() && c.LastTransitionTime.Time.Before(since) {
 			since = c.LastTransitionTime.Time
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/running"
 	"github.com/statusguard/statusguard/internal/valid"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/wire"
 	"github.com/statusguard/statusguard/status"
 )
 
@@ -97,7 +97,7 @@ func (l Link[O, D]) target(origin O) (target D, err error) {
 	if err != nil {
 		return target, fmt.Errorf("relay: add %T to the scheme of Link.Client or, if it is unstructured, set its kind in Link.Target: %w", target, err)
 	}
-	target = writer.Stub(target).(D)
+	target = wire.Stub(target).(D)
 	target.GetObjectKind().SetGroupVersionKind(kind)
 	return target, nil
 }
@@ -128,7 +128,7 @@ func (l Link[O, D]) validate(origin O) error {
 
 // checkInputs keeps an origin from being Ready whatever its copy says.
 func (l Link[O, D]) checkInputs(ctx context.Context, origin O) error {
-	if pass := running.For(ctx, origin); pass != nil && !slices.ContainsFunc(l.relayed(), pass.IsInput) {
+	if r := running.For(ctx, origin); r != nil && !slices.ContainsFunc(l.relayed(), r.Owner.IsInput) {
 		return fmt.Errorf("relay: no key of Link.Conditions is an input of the guard's condition set, so the copy's health would not count: declare one such as %q with conditions.Positive, under another name than the summary's", l.relayed()[0])
 	}
 	return nil
@@ -137,8 +137,8 @@ func (l Link[O, D]) checkInputs(ctx context.Context, origin O) error {
 // identify asks a scheme for the kind, since a typed origin may lack it.
 func (l Link[O, D]) identify(ctx context.Context, origin O) Origin {
 	id, c := identify(origin), l.Client
-	if pass := running.For(ctx, origin); pass != nil {
-		c = pass.Session().Client()
+	if r := running.For(ctx, origin); r != nil {
+		c = r.Session.API.Client
 	}
 	if kind, err := c.GroupVersionKindFor(origin); err == nil && id.GroupKind == "" {
 		id.GroupKind = kind.GroupKind().String()
@@ -146,7 +146,7 @@ func (l Link[O, D]) identify(ctx context.Context, origin O) Origin {
 	return id
 }
 
-func (l Link[O, D]) api() writer.API { return writer.API{Client: l.Client, Reader: l.APIReader} }
+func (l Link[O, D]) api() wire.API { return wire.API{Client: l.Client, Reader: l.APIReader} }
 
 // read returns the copy as its server has it now.
 func (l Link[O, D]) read(ctx context.Context, target D) (D, error) {

@@ -95,7 +95,7 @@ func (l Link[O, D]) relay(origin O, stored D) (reconcile.Result, error) {
 // a controller holds back while it waits or fails. Those are the times when
 // its status is most wanted.
 func (l Link[O, D]) observed(stored D) bool {
-	if freshness.Stamp(fields.Of(stored).Observed(stored)).Names(stored.GetGeneration()) {
+	if freshness.Generation(fields.Of(stored).Observed(stored)).Names(stored.GetGeneration()) {
 		return true
 	}
 	for _, theirs := range l.Conditions {
@@ -120,8 +120,7 @@ func (l Link[O, D]) copyFields(origin O, stored D) error {
 	layout := fields.Of(origin)
 	own := layout.Snapshot(origin)
 	err := l.Status(origin, stored.DeepCopyObject().(D))
-	layout.SetConditions(origin, conditions.List(own))
-	layout.CopyExtras(origin, own, func(string) bool { return true })
+	layout.ShareConditions(origin, own)
 	layout.SetObserved(origin, layout.Observed(own))
 	return err
 }

@@ -8,8 +8,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/statusguard/statusguard/internal/answer"
 	"github.com/statusguard/statusguard/internal/running"
-	"github.com/statusguard/statusguard/internal/writer"
 )
 
 // A stray is a copy that lost its origin annotation as it was created. Nothing on it
@@ -19,8 +19,10 @@ const strayTopic = "stray copy"
 
 // discard deletes a stray, and returns why the relay failed.
 func (l Link[O, D]) discard(ctx context.Context, origin O, stray D) error {
-	lost := writer.NotKept("the annotation " + OriginAnnotation)
-	running.SessionFor(ctx, writer.API{}, nil, origin).Note(strayTopic, string(stray.GetUID()))
+	lost := answer.NotKept("the annotation " + OriginAnnotation)
+	if r := running.For(ctx, origin); r != nil {
+		r.Session.Note(strayTopic, string(stray.GetUID()))
+	}
 	ctx, cancel := l.bound(context.WithoutCancel(ctx))
 	defer cancel()
 	if err := l.api().Delete(ctx, stray, client.Preconditions{UID: ptr.To(stray.GetUID())}); client.IgnoreNotFound(err) != nil {
@@ -30,8 +32,8 @@ func (l Link[O, D]) discard(ctx context.Context, origin O, stray D) error {
 	return lost
 }
 
-// isStray recognises one that an earlier pass could not delete.
+// isStray recognises one that an earlier reconcile could not delete.
 func isStray(ctx context.Context, origin, stored client.Object) bool {
-	pass := running.For(ctx, origin)
-	return pass != nil && pass.Session().Noted(strayTopic, string(stored.GetUID()))
+	r := running.For(ctx, origin)
+	return r != nil && r.Session.Noted(strayTopic, string(stored.GetUID()))
 }

@@ -6,15 +6,20 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/statusguard/statusguard/internal/answer"
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/plan"
 	"github.com/statusguard/statusguard/internal/running"
-	"github.com/statusguard/statusguard/internal/writer"
+	"github.com/statusguard/statusguard/internal/wire"
 )
 
 // Sync creates or updates the copy, then relays its status as [Link.Receive]
@@ -43,15 +48,15 @@ func (l Link[O, D]) Sync(ctx context.Context, origin O) (reconcile.Result, error
 	}
 	bounded, cancel := l.bound(ctx)
 	defer cancel()
-	for attempt := 1; ; attempt++ {
-		stored, err := l.send(bounded, origin, target)
-		if err == nil {
-			return l.relay(origin, stored)
-		}
-		if attempt == writer.Attempts || !apierrors.IsConflict(err) {
-			return l.fail(ctx, origin, target, err)
-		}
+	var stored D
+	err = retry.RetryOnConflict(wait.Backoff{Steps: plan.Attempts}, func() (err error) {
+		stored, err = l.send(bounded, origin, target)
+		return err
+	})
+	if err != nil {
+		return l.fail(ctx, origin, target, err)
 	}
+	return l.relay(origin, stored)
 }
 
 // send returns the copy as stored. A Conflict asks for another try.
@@ -89,14 +94,14 @@ func (l Link[O, D]) send(ctx context.Context, origin O, target D) (D, error) {
 // memory. Only the origin's own server can tell that from an origin that was
 // created again or restored, so it takes a guard to ask.
 func isStale(ctx context.Context, origin client.Object, stamp Origin) (bool, error) {
-	sameOrigin, pass := stamp.UID == origin.GetUID(), running.For(ctx, origin)
+	sameOrigin, r := stamp.UID == origin.GetUID(), running.For(ctx, origin)
 	if sameOrigin && stamp.Generation <= origin.GetGeneration() {
 		return false, nil
 	}
-	if pass == nil {
+	if r == nil {
 		return sameOrigin, nil
 	}
-	switch live, err := pass.Session().Read(ctx, writer.API{}); {
+	switch live, err := r.Session.Read(ctx, r.Session.API); {
 	case apierrors.IsNotFound(err):
 		return true, nil
 	case err != nil:
@@ -112,32 +117,32 @@ func (l Link[O, D]) update(ctx context.Context, origin O, stored, next D) (D, er
 	if err != nil {
 		return stored, err
 	}
-	// Link.Spec takes downstream's defaults away in every pass, and downstream
+	// Link.Spec takes downstream's defaults away in every reconcile, and downstream
 	// puts them back. The patch is remembered without its lock.
 	unlocked, err := client.MergeFrom(stored).Data(next)
 	if err != nil {
 		return stored, err
 	}
-	session, topic := running.SessionFor(ctx, writer.API{}, nil, origin), "copy "+string(stored.GetUID())
+	r, topic := running.For(ctx, origin), "copy "+string(stored.GetUID())
 	attempt := fmt.Sprintf("%d %s", stored.GetGeneration(), unlocked)
 	if stored.GetGeneration() == 0 {
 		attempt += stored.GetResourceVersion() // nothing else would show drift
 	}
-	if session.Noted(topic, attempt) {
+	if r != nil && r.Session.Noted(topic, attempt) {
 		return stored, nil
 	}
-	reply, err := as[D](l.api().Patch(ctx, stored, client.RawPatch(client.Merge.Type(), data)))
+	reply, err := as[D](l.api().PatchCopy(ctx, stored, client.RawPatch(client.Merge.Type(), data)))
 	if err != nil {
 		return reply, err
 	}
 	if stamp, _ := OriginOf(reply); stamp.UID != origin.GetUID() || stamp.Generation != origin.GetGeneration() || stamp.key() != client.ObjectKeyFromObject(origin) {
-		return reply, writer.NotKept("the annotation " + OriginAnnotation)
+		return reply, answer.NotKept("the annotation " + OriginAnnotation)
 	}
-	if err := writer.CheckContent(next, reply); err != nil {
+	if err := wire.CheckContent(next, reply); err != nil {
 		return reply, err
 	}
-	if writer.OnlyStatusChanged(stored, reply) {
-		session.Note(topic, attempt)
+	if r != nil && plan.OnlyStatusChanged(stored, reply) {
+		r.Session.Note(topic, attempt)
 	}
 	return reply, nil
 }

@@ -229,8 +229,8 @@ func TestAMissingDefaultPointsToTheBaselineWhereThereAreConditions(t *testing.T)
 	}
 }
 
-func TestAGuardWritesNothingBeforeItsBodyOnlyIfTheDefaultHasEveryName(t *testing.T) {
-	for names, wantWrite := range map[string]bool{"Ready Up": false, "Ready": true} {
+func TestAGuardWritesNothingBeforeItsFunctionOnlyIfTheDefaultHasTheSummary(t *testing.T) {
+	for names, wantWrite := range map[string]bool{"Ready Up": false, "Ready": false, "Up": true} {
 		g := underGuard(t, withBaseline(t, usualWith(t, "", ""), strings.Fields(names)...), "Up")
 		version := func() string {
 			return must(g.client.Get(t.Context(), "one", metav1.GetOptions{}))(t).GetResourceVersion()
