@@ -6,7 +6,7 @@
 // To print a default for status that gives a new object its conditions as Unknown, name Ready and the positive
 // inputs of the guard's condition set:
 //
-//	crdcheck --baseline Ready,Provisioned config/crd/bases/example.com_widgets.yaml
+//	crdcheck --baseline Ready config/crd/bases/example.com_widgets.yaml
 //
 // It reads files, directories or standard input, and never contacts a cluster. It exits with 0 when there are no
 // findings, 1 when there are, and 2 when the usage is wrong or the input cannot be read, contains no CRD or refuses
@@ -50,9 +50,8 @@ Only the CRD can prevent that. For each served version, crdcheck reports:
 Each finding has its consequence and its fix, as kubebuilder markers and as YAML.
 Notes point at schemas of conditions that will hinder a statusguard guard.
 
-With --baseline, crdcheck prints the default that gives a new object a guard's conditions
-as Unknown. Name the summary and the positive conditions of the guard's set, and any that
-are always present.
+With --baseline, crdcheck prints the default that gives a new object a guard's summary
+condition as Unknown. Name that, and any conditions that are always present.
 
 Input is YAML or JSON, up to %d MiB a file. Other kinds are ignored. A directory is
 searched at every depth for .yaml, .yml and .json files, and - is standard input.
@@ -60,7 +59,7 @@ crdcheck never contacts a cluster.
 
 Examples:
   crdcheck config/crd
-  crdcheck --baseline Ready,Provisioned config/crd/bases/example.com_widgets.yaml
+  crdcheck --baseline Ready config/crd/bases/example.com_widgets.yaml
   kubectl get crd -o yaml | crdcheck -
   helm template ./chart --include-crds | crdcheck -
   kustomize build config/default | crdcheck -

@@ -90,7 +90,7 @@ func TestNotesLeaveTheExitStatusAloneAndABaselineHidesNoFault(t *testing.T) {
 
 func TestTheManualShowsWhatIsPrinted(t *testing.T) {
 	manual := read(t, "../../docs/crdcheck.md")
-	for _, tc := range []struct{ language, flag string }{{"text", "-otext"}, {"json", "-ojson"}, {"text", "--baseline=Ready,Provisioned"}} {
+	for _, tc := range []struct{ language, flag string }{{"text", "-otext"}, {"json", "-ojson"}, {"text", "--baseline=Ready"}} {
 		_, stdout, _ := execute(read(t, faulty), tc.flag, "-")
 		want := "```" + tc.language + "\n" + strings.ReplaceAll(stdout, "<stdin>", "gadgets.yaml") + "```"
 		if !strings.Contains(manual, want) {

@@ -32,7 +32,7 @@ func checkBaselineTypes(types []string) error {
 		case slices.Contains(types[:i], name):
 			return fmt.Errorf("%s is named twice", name)
 		case slices.Contains(guardsTypes, name):
-			return fmt.Errorf("the guard sets %s itself, and only while it applies: name the summary and the positive conditions", name)
+			return fmt.Errorf("the guard sets %s itself, and only while it applies: name the summary", name)
 		}
 		if err := valid.Type(name); err != nil {
 			return err

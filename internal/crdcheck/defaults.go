@@ -12,9 +12,8 @@ import (
 )
 
 const (
-	baselineAdvice = "With a statusguard guard, prefer a default that holds its conditions too: " +
-		"run crdcheck --baseline with their names, as in --baseline Ready,Provisioned."
-	celCaveat = "The default must also pass the CEL rules (x-kubernetes-validations) on status and its fields, " +
+	baselineAdvice = "With a statusguard guard, prefer a default that holds its summary condition too: run crdcheck --baseline Ready."
+	celCaveat      = "The default must also pass the CEL rules (x-kubernetes-validations) on status and its fields, " +
 		"which crdcheck does not evaluate: try the CRD with kubectl apply --dry-run=server."
 )
 

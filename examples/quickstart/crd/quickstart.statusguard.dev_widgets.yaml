@@ -53,15 +53,10 @@ spec:
                 reason: Pending
                 status: Unknown
                 type: Ready
-              - lastTransitionTime: "1970-01-01T00:00:00Z"
-                message: the controller has not reported on this yet
-                reason: Pending
-                status: Unknown
-                type: Provisioned
               observedGeneration: -1
             description: |-
               A new Widget is Unknown and in progress before the operator first runs.
-              The default is from: crdcheck --baseline Ready,Provisioned crd
+              The default is from: crdcheck --baseline Ready crd
             properties:
               conditions:
                 items:
