@@ -2,13 +2,14 @@ package model
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"slices"
+	"reflect"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -16,139 +17,128 @@ import (
 	"github.com/statusguard/statusguard/finalizer"
 	"github.com/statusguard/statusguard/reentrancy"
 	"github.com/statusguard/statusguard/status"
-	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
 
 const (
-	input        = "Provisioned"
-	ourFinalizer = "example.com/ours"
-	markerKey    = "example.com/work"
-	resultKey    = "workedOn"
-	derivedKey   = "ready"
+	input         = "Provisioned"
+	verified      = "Verified" // an input that another party writes
+	degraded      = "Degraded"
+	informational = "Announced"
+	failureReason = "QuotaExceeded"
+	ourFinalizer  = "example.com/ours"
+	markerKey     = "example.com/work"
+	resultKey     = "workedOn"
+	derivedKey    = "ready"
 )
-
-// An ending is what the body, or the cleanup, does for a while.
-type ending string
-
-const (
-	succeeds     ending = "succeeds"
-	skipsInput   ending = "returns nil and marks nothing"
-	findsTrouble ending = "marks its input False"
-	waits        ending = "waits"
-	pauses       ending = "pauses"
-	conflicts    ending = "returns a conflict"
-	fails        ending = "fails, in new words each time"
-	stalls       ending = "fails for good"
-	panics       ending = "panics"
-)
-
-var endings = []ending{succeeds, succeeds, succeeds, skipsInput, findsTrouble, waits, pauses, conflicts, fails, fails, stalls, panics}
-
-// hasContract is true of the last ten runs in forty, whose operator keeps a status contract of its own.
-func (w *world) hasContract() bool { return (w.seed-1)%40 >= 30 }
-
-func derive(p *v1.Plain, _ status.Outcome) {
-	setKey(&p.Status.Details, derivedKey, initialOfReady(p))
-	if conditions.IsTrue(p, "Ready") {
-		conditions.MarkTrue(p, "Ready", "Available", "it is up")
-	}
-}
-
-func initialOfReady(p *v1.Plain) string {
-	return fmt.Sprintf("%.1s", conditions.Get(p, "Ready").Stored.Status)
-}
 
 // start makes a new process of the operator, which remembers nothing.
 func (w *world) start() {
-	options := status.Options[*v1.Plain]{Conditions: conditions.NewSet("Ready", conditions.Positive(input))}
-	if w.hasContract() {
-		options.Conditions = conditions.NewSet("Ready", conditions.Positive(input), conditions.Negative("Degraded"))
-		options.FailureCondition, options.AlwaysPresent = "Degraded", []string{"Degraded"}
-		options.ObservedGeneration, options.Derive = status.GenerationOnEveryPass, derive
+	switch w.Type {
+	case standardType:
+		startAs(w, &object[metav1.Condition]{})
+	case stampedType:
+		startAs(w, &object[stampedCondition]{})
+	case unstampedType:
+		startAs(w, &object[unstampedCondition]{})
+	case noType:
+		startAs(w, &unstructured.Unstructured{})
 	}
+}
+
+func startAs[T client.Object](w *world, empty T) {
+	scheme, options := runtime.NewScheme(), guardOptions[T](w.setup)
+	metav1.AddToGroupVersion(scheme, w.Age.kind().GroupVersion())
+	if w.Type == noType {
+		options.GroupVersionKind = w.Age.kind()
+	} else {
+		scheme.AddKnownTypeWithName(w.Age.kind(), empty)
+	}
+	var err error
+	w.client, err = client.New(w.config(), client.Options{
+		Scheme: scheme, Mapper: admin.RESTMapper(), Cache: &client.CacheOptions{Reader: cache{world: w}, Unstructured: w.Type == noType},
+	})
+	w.must(err)
 	guard, err := status.NewGuard(w.client, options)
 	w.must(err)
-	type marker = reentrancy.Marker[int32]
-	work, err := reentrancy.New(w.client, reentrancy.Options[*v1.Plain, int32]{
+
+	function := func(ctx context.Context, obj T) (reconcile.Result, error) {
+		return reconcile.Result{}, w.function(ctx, obj)
+	}
+	if w.Operation {
+		function = operation[T](w).Wrap(function)
+	}
+	cleanup := func(context.Context, T) (reconcile.Result, error) { return reconcile.Result{}, w.cleanup() }
+	w.operator = guard.Wrap(finalizer.Wrap(w.client, ourFinalizer, function, cleanup))
+}
+
+func guardOptions[T client.Object](s setup) status.Options[T] {
+	options := status.Options[T]{ObservedGeneration: s.Policy, KeepSummaryOnFailure: s.KeepSummary}
+	members := []conditions.Member{conditions.Positive(input)}
+	if s.KeepSummary {
+		members = append(members, conditions.Informational(degraded))
+	} else if s.FailureCondition || s.AlwaysPresent {
+		members = append(members, conditions.Negative(degraded))
+	}
+	if s.FailureCondition {
+		options.FailureCondition = degraded
+	}
+	if s.FailureReasons {
+		options.FailureReasons = []string{failureReason}
+	}
+	if s.AlwaysPresent {
+		options.AlwaysPresent = []string{degraded}
+	}
+	if s.WrittenByOthers {
+		members, options.WrittenByOthers = append(members, conditions.Positive(verified)), []string{verified}
+	}
+	if s.Informational {
+		members = append(members, conditions.Informational(informational))
+	}
+	if s.Derive {
+		options.Derive = derive[T]
+	}
+	options.Conditions = conditions.NewSet("Ready", members...)
+	return options
+}
+
+func derive[T client.Object](obj T, _ status.Outcome) {
+	stringMap.put(obj, item{Name: derivedKey, Value: initialOfReady(obj)}, false)
+	if conditions.IsTrue(obj, "Ready") {
+		conditions.MarkTrue(obj, "Ready", "Available", "it is up")
+	}
+}
+
+func initialOfReady(obj client.Object) string { return fmt.Sprintf("%.1s", storedStatus(obj, "Ready")) }
+
+// operation does some work once for each size.
+func operation[T client.Object](w *world) *reentrancy.Operation[T, int64] {
+	type marker = reentrancy.Marker[int64]
+	work, err := reentrancy.New(w.client, reentrancy.Options[T, int64]{
 		Key: markerKey, Condition: "Working",
-		Needed: func(_ context.Context, p *v1.Plain) (int32, bool, error) {
-			return p.Spec.Size, p.Status.Details[resultKey] != fmt.Sprint(p.Spec.Size), nil
-		},
-		Do: func(_ context.Context, _ *v1.Plain, m marker) error {
-			if !strings.Contains(w.stored().Annotations[markerKey], m.ID) {
-				w.fail("Do ran with no stored marker")
+		Needed: func(_ context.Context, obj T) (int64, bool, error) { return sizeOf(obj), !w.hasResult(obj), nil },
+		Do: func(_ context.Context, _ T, m marker) error {
+			if !strings.Contains(w.stored().GetAnnotations()[markerKey], m.ID) {
+				w.fail("work-unmarked", "Do ran with no stored marker")
 			}
 			if id, done := w.runs[m.Payload]; done && id != m.ID {
-				w.fail("the work for size %d was done twice", m.Payload)
+				w.fail("work-repeated", "the work for size %d was done twice", m.Payload)
 			}
 			w.runs[m.Payload] = m.ID
 			return nil
 		},
-		Done: func(_ context.Context, _ *v1.Plain, m marker) (bool, error) { return w.runs[m.Payload] == m.ID, nil },
-		Record: func(_ context.Context, p *v1.Plain, o reentrancy.Outcome[int32]) error {
-			setKey(&p.Status.Details, resultKey, fmt.Sprint(o.Marker.Payload))
+		Done: func(_ context.Context, _ T, m marker) (bool, error) { return w.runs[m.Payload] == m.ID, nil },
+		Record: func(_ context.Context, obj T, o reentrancy.Outcome[int64]) error {
+			w.Result.put(obj, item{Name: resultKey, Value: fmt.Sprint(o.Marker.Payload)}, false)
 			return nil
 		},
 	})
 	w.must(err)
-	w.operator = guard.Wrap(finalizer.Wrap(w.client, ourFinalizer, work.Wrap(w.body), w.cleanup))
+	return work
 }
 
-func (w *world) body(ctx context.Context, p *v1.Plain) (reconcile.Result, error) {
-	if !slices.Contains(w.stored().Finalizers, ourFinalizer) {
-		w.fail("the body ran with no stored finalizer")
-	}
-	w.leaked = true
-	if p.Status.Phase = "Seen"; !slices.Contains(p.Status.Members, w.member) {
-		p.Status.Members = append(p.Status.Members, w.member)
-	}
-	delete(p.Status.Details, "default")
-	switch w.ending {
-	case skipsInput:
-	case findsTrouble:
-		conditions.MarkFalse(p, input, "Lost", "it is gone")
-	default:
-		conditions.MarkTrue(p, input, "Created", "it exists")
-		w.provisioned[p.Generation] = true
-	}
-	if w.flushes {
-		if err := status.Flush(ctx); err != nil {
-			return reconcile.Result{}, err
-		}
-	}
-	err := w.end()
-	if err == nil {
-		w.succeededAt = p.Generation
-	}
-	return reconcile.Result{}, err
+func (w *world) hasResult(obj client.Object) bool {
+	return w.Result.value(obj, resultKey) == fmt.Sprint(sizeOf(obj))
 }
-
-func (w *world) cleanup(context.Context, *v1.Plain) (reconcile.Result, error) {
-	err := w.end()
-	w.leaked = w.leaked && err != nil
-	return reconcile.Result{}, err
-}
-
-func (w *world) end() error {
-	switch w.ending {
-	case waits:
-		return status.Waiting("Starting", "soon", 0)
-	case pauses:
-		return status.Paused("by hand")
-	case conflicts:
-		return apierrors.NewConflict(schema.GroupResource{Resource: "children"}, "child", errors.New("it has changed"))
-	case fails:
-		return fmt.Errorf("boom in request %d %s", w.rand.Int(), strings.Repeat("x", 300))
-	case stalls:
-		return reconcile.TerminalError(errors.New("boom"))
-	case panics:
-		panic(errBodyPanicked)
-	default:
-		return nil
-	}
-}
-
-var errBodyPanicked = errors.New("boom, a panic")
 
 // cache serves the operator's reads from the versions that have been stored.
 type cache struct {
@@ -162,6 +152,8 @@ func (c cache) Get(_ context.Context, _ client.ObjectKey, obj client.Object, _ .
 		latest = max(latest-c.rand.IntN(3), c.cached)
 	}
 	c.cached = latest
-	c.versions[latest].DeepCopyInto(obj.(*v1.Plain))
-	return nil
+	data, err := c.versions[latest].MarshalJSON()
+	c.must(err)
+	reflect.ValueOf(obj).Elem().SetZero()
+	return json.Unmarshal(data, obj)
 }

@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
 
 	"github.com/statusguard/statusguard/test/admission"
 )
@@ -46,9 +47,16 @@ func (w *world) does(some ...habit) bool {
 	return slices.ContainsFunc(some, func(h habit) bool { return slices.Contains(w.habits, h) })
 }
 
+// config is the operator's way to the server.
+func (w *world) config() *rest.Config {
+	config := admission.Config(server.Config, w.admit)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return transport{w, next} })
+	return config
+}
+
 // admit is the server's webhook.
 func (w *world) admit(r *admission.Request) *metav1.Status {
-	old := w.storedRaw()
+	old := w.stored()
 	if !r.Status {
 		if w.does(refusesMetadata) {
 			return admission.NotFound(old.GetName())
@@ -71,7 +79,7 @@ func (w *world) admit(r *admission.Request) *metav1.Status {
 	return nil
 }
 
-func (w *world) alterStatus(r *admission.Request, old *unstructured.Unstructured) {
+func (w *world) alterStatus(r *admission.Request, old *version) {
 	set := func(value string, path ...string) {
 		if unstructured.RemoveNestedField(r.Object.Object, path...); value != "" {
 			w.must(unstructured.SetNestedField(r.Object.Object, value, path...))
@@ -79,7 +87,7 @@ func (w *world) alterStatus(r *admission.Request, old *unstructured.Unstructured
 	}
 	own := func(edit func(map[string]any)) {
 		r.EditCondition("*", func(c map[string]any) bool {
-			if !strings.HasPrefix(c["type"].(string), foreign) {
+			if !strings.HasPrefix(c["type"].(string), foreign) && c["type"] != verified {
 				edit(c)
 			}
 			return true
@@ -89,13 +97,17 @@ func (w *world) alterStatus(r *admission.Request, old *unstructured.Unstructured
 		set("", "status", "phase")
 	}
 	if w.does(prunesResult) { // an earlier result stays, or the server itself would ask for the work again
-		result, _, _ := unstructured.NestedString(old.Object, "status", "details", resultKey)
-		set(result, "status", "details", resultKey)
+		path := []string{"status", string(w.Result), resultKey}
+		set("", path...)
+		if result, found, _ := unstructured.NestedFieldNoCopy(old.Object, path...); found {
+			w.must(unstructured.SetNestedField(r.Object.Object, result, path...))
+		}
 	}
 	if w.does(addsDefault) {
 		set("yes", "status", "details", "default")
+		set("default", "status", "shared", "default", "name")
 	}
-	if w.does(prunesGeneration) && w.prunesStamps {
+	if w.does(prunesGeneration) && w.HookPrunesStamps {
 		own(func(c map[string]any) { delete(c, "observedGeneration") })
 	} else if w.does(prunesGeneration) {
 		set("", "status", "observedGeneration")
@@ -116,7 +128,7 @@ type transport struct {
 }
 
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	t.requests++
+	t.last.requests++
 	t.othersAct()
 	fault := -1
 	if t.does(faults) {
