@@ -51,7 +51,7 @@ func BenchmarkAggregate(b *testing.B) {
 			lengths = append(lengths, len(verdict.Stored.Message))
 		}
 	}
-	costs := takeTurns(b, calls)
+	costs := takeTurns(b, calls, turnsEach)
 	figure("\nAggregating failing children\tµs for 1000\tµs for 10000\tgrowth\tmessage bytes for 1000\tfor 10000")
 	for i, who := range all {
 		small, large := costs[2*i], costs[2*i+1]
@@ -77,7 +77,7 @@ func BenchmarkAggregateWorkloads(b *testing.B) {
 			conditions.All(children[next:next+1000], ready)
 		}, func() { conditions.All(children, ready) })
 	}
-	costs := takeTurns(b, calls)
+	costs := takeTurns(b, calls, turnsEach)
 	figure("\nAggregating Deployments\tµs for 1000\tµs for 10000\tgrowth")
 	for i, form := range forms {
 		small, large := costs[2*i], costs[2*i+1]

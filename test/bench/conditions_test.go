@@ -17,29 +17,29 @@ import (
 // read. A write gets the reply that a real server gave, so the server's own time,
 // which would hide ours, is left out.
 func BenchmarkConditions(b *testing.B) {
-	small, large := recordPasses(b, 10), recordPasses(b, 100)
+	small, large := recordReconciles(b, 10), recordReconciles(b, 100)
 	var calls []func()
 	for i := range small {
-		calls = append(calls, small[i].pass, small[i].read, large[i].pass, large[i].read)
+		calls = append(calls, small[i].whole, small[i].rest, large[i].whole, large[i].rest)
 	}
-	costs := takeTurns(b, calls)
+	costs := takeTurns(b, calls, turnsEach)
 	figure("\nA pass above the read\tµs for 10 conditions\tµs for 100\tgrowth")
-	for i, recorded := range small {
+	for i, kind := range small {
 		few, many := costs[4*i].minus(costs[4*i+1]), costs[4*i+2].minus(costs[4*i+3])
-		figure("  %s\t%.1f\t%.1f\t%.1f", recorded.name, few.median().nanoseconds/1000, many.median().nanoseconds/1000, many.timeOver(few))
-		atMost("10 to 100 conditions: growth of time, "+recorded.name, many.timeOver(few), 15)
+		figure("  %s\t%.1f\t%.1f\t%.1f", kind.name, few.median().nanoseconds/1000, many.median().nanoseconds/1000, many.timeOver(few))
+		atMost("10 to 100 conditions: growth of time, "+kind.name, many.timeOver(few), 15)
 	}
 }
 
-type recordedPass struct {
-	name       string
-	pass, read func()
+type recorded struct {
+	name        string
+	whole, rest func()
 }
 
-// recordPasses makes each kind of pass on a real server, and returns it in a form
+// recordReconciles makes each kind of pass on a real server, and returns it in a form
 // that can be repeated in memory.
-func recordPasses(tb testing.TB, count int) (passes []recordedPass) {
-	server := startServer(tb, false)
+func recordReconciles(tb testing.TB, count int) (all []recorded) {
+	server := startServer(tb, nil)
 	defer func() { check(tb, server.Stop()) }()
 	var job guarded[*v1.Widget]
 	for i := range count - 1 { // Ready is one
@@ -62,7 +62,7 @@ func recordPasses(tb testing.TB, count int) (passes []recordedPass) {
 			tb.Fatalf("%s did not finish the job: %+v", name, after.Status)
 		}
 		after.ResourceVersion = before.ResourceVersion // or the guard would wait for the cache
-		passes = append(passes, replay(tb, name, job, &oneObject{types: scheme, stored: before, reply: after}, writes))
+		all = append(all, replay(tb, name, job, &oneObject{types: scheme, stored: before, reply: after}, writes))
 	}
 	must(must(job.build(direct))(tb).Reconcile(ctx, request))(tb)
 	record("no-op", 0)
@@ -77,21 +77,21 @@ func recordPasses(tb testing.TB, count int) (passes []recordedPass) {
 
 	job.derive = func(*v1.Widget, status.Outcome) {}
 	record("no-op with Derive", 0)
-	return passes
+	return all
 }
 
-func replay(tb testing.TB, name string, job guarded[*v1.Widget], c *oneObject, writes int) recordedPass {
+func replay(tb testing.TB, name string, job guarded[*v1.Widget], c *oneObject, writes int) recorded {
 	r := must(job.build(c))(tb)
 	ctx, request := tb.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(c.stored)}
 	var reader client.Reader = c
-	return recordedPass{
+	return recorded{
 		name: name,
-		pass: func() {
+		whole: func() {
 			c.writes = 0
 			if _, err := r.Reconcile(ctx, request); err != nil || c.writes != writes {
 				tb.Fatalf("%s sent %d writes, and returned %v", name, c.writes, err)
 			}
 		},
-		read: func() { check(tb, reader.Get(ctx, request.NamespacedName, ours.empty())) },
+		rest: func() { check(tb, reader.Get(ctx, request.NamespacedName, ours.empty())) },
 	}
 }

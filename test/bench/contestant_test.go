@@ -2,6 +2,7 @@ package bench
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -13,6 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/statusguard/statusguard/conditions"
+	"github.com/statusguard/statusguard/status"
 	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
 
@@ -31,8 +34,10 @@ type contestant struct {
 	name  string
 	empty func() client.Object
 	build func(client.Client) (reconcile.Reconciler, error)
-	// baseline is set if the CRD's default for status holds the baseline.
-	baseline bool
+	// defaulted are the conditions in the CRD's default for status.
+	defaulted []string
+	// finished replaces the function of that name, for a contestant that stores something else.
+	finished func(*v1.Widget) bool
 	// types replaces the usual scheme, for another Go type of the same kind.
 	types *runtime.Scheme
 	// predicates and firstRetry are set where a project's controllers all depart
@@ -44,8 +49,22 @@ type contestant struct {
 var (
 	ours             = contestant{name: "statusguard", empty: newWidget, build: guarded[*v1.Widget]{inputs: inputs}.build}
 	oursPlainField   = contestant{name: "statusguard, plain field", empty: newPlain, build: guarded[*v1.Plain]{inputs: inputs}.build}
-	oursOwnType      = contestant{name: "statusguard, own condition type", empty: newOwn, build: guarded[*own]{inputs: inputs}.build, types: ownScheme()}
+	oursOwnType      = contestant{name: "statusguard, own condition type", empty: newOwn, build: guarded[*own[ownCondition]]{inputs: inputs}.build, types: ownScheme[ownCondition]()}
 	oursUnstructured = contestant{name: "statusguard, unstructured", empty: newUnstructured, build: guarded[*unstructured.Unstructured]{inputs: inputs}.build}
+
+	// harder are no-ops that need more of the guard.
+	harder = []contestant{
+		{name: "statusguard, Derive", empty: newWidget, build: guarded[*v1.Widget]{inputs: inputs, derive: derivePhase}.build},
+		{
+			name: "statusguard, conditions with no generation", empty: func() client.Object { return &own[classicCondition]{} },
+			build: guarded[*own[classicCondition]]{inputs: inputs}.build, types: ownScheme[classicCondition](),
+			finished: func(w *v1.Widget) bool { return conditions.IsTrue(w, ready) },
+		},
+		{
+			name: "statusguard, unhealthy", empty: newWidget, build: guarded[*v1.Widget]{inputs: inputs, unhealthy: true}.build,
+			finished: func(w *v1.Widget) bool { return conditions.IsFalse(w, ready) },
+		},
+	}
 
 	plain             = contestant{name: "controller-runtime", empty: newWidget, build: comparing}
 	plainFlagged      = contestant{name: "controller-runtime, changed flag", empty: newWidget, build: flagging}
@@ -61,15 +80,22 @@ var (
 	peers    = []contestant{plain, capi, capiByHand, flux}
 	everyone = slices.Concat([]contestant{ours, oursPlainField, oursOwnType, oursUnstructured}, peers, []contestant{plainFlagged, plainUnstructured})
 	// racers take new objects to Ready. Those that a target compares are neighbours.
-	// Plain code on a CRD with the baseline shows what the default alone costs the server.
 	racers = []contestant{
-		oursOwnType.withBaseline(), plain.withBaseline(), plain, ours.withBaseline(), capi, ours, capiByHand, flux,
+		ours.withDefault(inputs...), plain, ours.withDefault(), capi, ours, capiByHand, flux,
 	}
 )
 
-func (c contestant) withBaseline() contestant {
-	c.name, c.baseline = c.name+", baseline in the CRD", true
+// withDefault gives the CRD a default for status, with Ready and any other conditions.
+func (c contestant) withDefault(others ...string) contestant {
+	c.defaulted = append([]string{ready}, others...)
+	c.name += fmt.Sprintf(", %d of %d conditions in the CRD's default", len(c.defaulted), len(inputs)+1)
 	return c
+}
+
+func derivePhase(w *v1.Widget, _ status.Outcome) {
+	if w.Status.Phase = "Pending"; conditions.IsTrue(w, ready) {
+		w.Status.Phase = "Running"
+	}
 }
 
 func (c contestant) scheme() *runtime.Scheme { return cmp.Or(c.types, scheme) }

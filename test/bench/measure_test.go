@@ -53,7 +53,7 @@ func (s series) timeOver(other series) float64 {
 func itself(value float64) float64 { return value }
 
 // takeTurns runs the calls in turn, so that a busy machine slows them alike.
-func takeTurns(b *testing.B, calls []func()) []series {
+func takeTurns(b *testing.B, calls []func(), rounds int) []series {
 	counts, turns := make([]int, len(calls)), make([]series, len(calls))
 	for i, call := range calls {
 		for start := time.Now(); time.Since(start) < turnLength; counts[i]++ {
@@ -61,7 +61,7 @@ func takeTurns(b *testing.B, calls []func()) []series {
 		}
 	}
 	for b.Loop() {
-		for range turnsEach {
+		for range rounds {
 			for i, call := range calls {
 				turn := costOf(call, counts[i])
 				counts[i] = int(float64(turnLength)/turn.nanoseconds) + 1

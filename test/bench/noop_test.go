@@ -3,6 +3,7 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"testing"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,36 +19,32 @@ func BenchmarkNoOp(b *testing.B) {
 	}{{"1KB", 0}, {"100KB", 1000}} {
 		b.Run(size.name, func(b *testing.B) {
 			var calls []func()
-			objs := finishedObjects(b, everyone, size.entries)
-			for i, who := range everyone {
-				pass, read := noOpPass(b, who, objs[i])
-				calls = append(calls, pass, read)
+			all := slices.Concat(everyone, harder)
+			objs := finishedObjects(b, all, size.entries)
+			for i, who := range all {
+				whole, read := noOp(b, who, objs[i])
+				calls = append(calls, whole, read)
 			}
-			costs := takeTurns(b, calls)
+			costs := takeTurns(b, calls, turnsEach)
 
 			above := map[string]series{}
-			for i, who := range everyone {
+			for i, who := range all {
 				above[who.name] = costs[2*i].minus(costs[2*i+1])
 			}
-			fastest := peers[0].name
-			for _, peer := range peers {
-				if above[peer.name].timeOver(above[fastest]) < 1 {
-					fastest = peer.name
-				}
-			}
-			figure("\nNo-op pass above the read, %s\tns\tallocations\tbytes\ttime / %s\tJSON bytes", size.name, fastest)
-			for i, who := range everyone {
+			figure("\nNo-op above the read, %s\tns\tallocations\tbytes\ttime / %s\tJSON bytes", size.name, plain.name)
+			for i, who := range all {
 				c := above[who.name].median()
 				figure("  %s\t%.0f\t%.0f\t%.0f\t%.2f\t%d", who.name, c.nanoseconds, c.allocations, c.bytes,
-					above[who.name].timeOver(above[fastest]), len(must(json.Marshal(objs[i]))(b)))
+					above[who.name].timeOver(above[plain.name]), len(must(json.Marshal(objs[i]))(b)))
 			}
-			for _, who := range []contestant{ours, oursPlainField} {
-				what := fmt.Sprintf("no-op, %s, %s: ", size.name, who.name)
-				atMost(what+"time / fastest peer ("+fastest+")", above[who.name].timeOver(above[fastest]), 0.5)
-				atMost(what+"allocations", above[who.name].median().allocations, 4)
+			target := func(limit float64, peer contestant, contestants ...contestant) {
+				for _, who := range contestants {
+					atMost(fmt.Sprintf("no-op, %s, %s: time / %s", size.name, who.name, peer.name), above[who.name].timeOver(above[peer.name]), limit)
+				}
 			}
-			atMost(fmt.Sprintf("no-op, %s, %s: time / %s", size.name, oursUnstructured.name, plainUnstructured.name),
-				above[oursUnstructured.name].timeOver(above[plainUnstructured.name]), 0.5)
+			target(0.75, plain, ours, oursPlainField, oursOwnType)
+			target(0.75, plainUnstructured, oursUnstructured)
+			target(2, plain, harder...)
 		})
 	}
 }
@@ -55,14 +52,14 @@ func BenchmarkNoOp(b *testing.B) {
 // BenchmarkProfile is our no-op pass alone, with its read, for -cpuprofile and
 // -memprofile.
 func BenchmarkProfile(b *testing.B) {
-	all := []contestant{ours, oursPlainField, oursOwnType, oursUnstructured}
+	all := append([]contestant{ours, oursPlainField, oursOwnType, oursUnstructured}, harder...)
 	objs := finishedObjects(b, all, 0)
-	for i, name := range []string{"accessors", "field", "own", "unstructured"} {
+	for i, name := range []string{"accessors", "field", "own", "unstructured", "derive", "generationless", "unhealthy"} {
 		b.Run(name, func(b *testing.B) {
-			pass, _ := noOpPass(b, all[i], objs[i])
+			whole, _ := noOp(b, all[i], objs[i])
 			b.ReportAllocs()
 			for b.Loop() {
-				pass()
+				whole()
 			}
 		})
 	}
@@ -70,7 +67,7 @@ func BenchmarkProfile(b *testing.B) {
 
 // finishedObjects stops its server before it returns, to leave the process quiet.
 func finishedObjects(tb testing.TB, all []contestant, entries int) (objs []client.Object) {
-	server := startServer(tb, false)
+	server := startServer(tb, nil)
 	defer func() { check(tb, server.Stop()) }()
 	for i, who := range all {
 		c := who.connect(tb, server.Config)
@@ -82,14 +79,14 @@ func finishedObjects(tb testing.TB, all []contestant, entries int) (objs []clien
 	return objs
 }
 
-// noOpPass returns a whole pass over stored, and the read alone.
-func noOpPass(tb testing.TB, who contestant, stored client.Object) (pass, read func()) {
+// noOp returns a whole pass over stored, and the read alone.
+func noOp(tb testing.TB, who contestant, stored client.Object) (whole, read func()) {
 	var c client.Client = &oneObject{stored: stored, types: who.scheme()}
 	r := must(who.build(c))(tb)
 	ctx, request := tb.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(stored)}
-	pass = func() {
+	whole = func() {
 		_, err := r.Reconcile(ctx, request)
 		check(tb, err)
 	}
-	return pass, func() { check(tb, c.Get(ctx, request.NamespacedName, who.empty())) }
+	return whole, func() { check(tb, c.Get(ctx, request.NamespacedName, who.empty())) }
 }

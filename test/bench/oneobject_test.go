@@ -62,9 +62,8 @@ func copyInto(into, from client.Object) error {
 	case *v1.Plain:
 		*into = *from.(*v1.Plain)
 		into.Status.Conditions = slices.Clone(into.Status.Conditions)
-	case *own:
-		*into = *from.(*own)
-		into.Status.Conditions = slices.Clone(into.Status.Conditions)
+	case interface{ readFrom(client.Object) }:
+		into.readFrom(from)
 	case *unstructured.Unstructured:
 		into.Object = maps.Clone(from.(*unstructured.Unstructured).Object)
 		into.Object["status"] = runtime.DeepCopyJSONValue(into.Object["status"])

@@ -15,8 +15,9 @@ import (
 // guarded is the job under a guard, with any number of inputs.
 type guarded[T client.Object] struct {
 	inputs []string
-	// derive, if set, keeps a pass from skipping any step.
 	derive func(T, status.Outcome)
+	// unhealthy makes the inputs False.
+	unhealthy bool
 }
 
 func (g guarded[T]) build(c client.Client) (reconcile.Reconciler, error) {
@@ -39,12 +40,16 @@ func (g guarded[T]) newGuard(c client.Client) (*status.Guard[T], error) {
 }
 
 func (g guarded[T]) reconciler(guard *status.Guard[T], c client.Client) reconcile.Reconciler {
-	body := func(_ context.Context, obj T) (reconcile.Result, error) {
+	mark := conditions.MarkTrue
+	if g.unhealthy {
+		mark = conditions.MarkFalse
+	}
+	function := func(_ context.Context, obj T) (reconcile.Result, error) {
 		for _, input := range g.inputs {
-			conditions.MarkTrue(obj, input, inputReason, inputMessage)
+			mark(obj, input, inputReason, inputMessage)
 		}
 		return reconcile.Result{}, nil
 	}
 	cleanup := func(context.Context, T) (reconcile.Result, error) { return reconcile.Result{}, nil }
-	return guard.Wrap(finalizer.Wrap(c, finalizerName, body, cleanup))
+	return guard.Wrap(finalizer.Wrap(c, finalizerName, function, cleanup))
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,15 +11,36 @@ import (
 	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
 
-// own is a Widget with a condition type of its own, and no accessors.
-type own struct {
+// own is a Widget with any condition type, no accessors, and a list and a map of structs.
+type own[C any] struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 	Spec              v1.Spec `json:"spec,omitempty"`
 	Status            struct {
-		ObservedGeneration int64          `json:"observedGeneration,omitempty"`
-		Conditions         []ownCondition `json:"conditions,omitempty"`
+		ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+		Conditions         []C   `json:"conditions,omitempty"`
+		Volumes
 	} `json:"status,omitzero"`
+}
+
+// Volumes is exported, as an embedded struct must be for go-cmp.
+type Volumes struct {
+	List []volume          `json:"list,omitempty"`
+	Map  map[string]volume `json:"map,omitempty"`
+}
+
+type volume struct {
+	ID   string `json:"id"`
+	Zone string `json:"zone,omitempty"`
+}
+
+// classicCondition has no observedGeneration.
+type classicCondition struct {
+	Type               string      `json:"type"`
+	Status             string      `json:"status"`
+	LastTransitionTime metav1.Time `json:"lastTransitionTime"`
+	Reason             string      `json:"reason"`
+	Message            string      `json:"message"`
 }
 
 type ownCondition struct {
@@ -31,34 +53,31 @@ type ownCondition struct {
 	Message            string      `json:"message"`
 }
 
-type ownList struct {
-	metav1.TypeMeta `json:",inline"`
-	metav1.ListMeta `json:"metadata,omitempty"`
-	Items           []own `json:"items"`
-}
-
-func (o *own) DeepCopyObject() runtime.Object {
+func (o *own[C]) DeepCopyObject() runtime.Object {
 	out := *o
 	o.DeepCopyInto(&out.ObjectMeta)
 	o.Spec.DeepCopyInto(&out.Spec)
-	out.Status.Conditions = slices.Clone(o.Status.Conditions)
+	out.unshareStatus()
 	return &out
 }
 
-func (l *ownList) DeepCopyObject() runtime.Object {
-	out := &ownList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
-	for i := range l.Items {
-		out.Items = append(out.Items, *l.Items[i].DeepCopyObject().(*own))
-	}
-	return out
+func (o *own[C]) unshareStatus() {
+	s := &o.Status
+	s.Conditions, s.List, s.Map = slices.Clone(s.Conditions), slices.Clone(s.List), maps.Clone(s.Map)
 }
 
-func newOwn() client.Object { return &own{} }
+func (o *own[C]) readFrom(stored client.Object) {
+	*o = *stored.(*own[C])
+	o.unshareStatus()
+}
 
-func ownScheme() *runtime.Scheme {
+func (o *own[C]) setVolumes(v Volumes) { o.Status.Volumes = v }
+
+func newOwn() client.Object { return &own[ownCondition]{} }
+
+func ownScheme[C any]() *runtime.Scheme {
 	types := runtime.NewScheme()
-	types.AddKnownTypeWithName(v1.GroupVersion.WithKind("Widget"), &own{})
-	types.AddKnownTypeWithName(v1.GroupVersion.WithKind("WidgetList"), &ownList{})
+	types.AddKnownTypeWithName(v1.GroupVersion.WithKind("Widget"), &own[C]{})
 	metav1.AddToGroupVersion(types, v1.GroupVersion)
 	return types
 }

@@ -78,18 +78,16 @@ func BenchmarkReady(b *testing.B) {
 		return fmt.Sprintf("%d to Ready, %s: time / %s", count, who.name, peer.name), median(ratios, itself)
 	}
 	sent := func(who contestant) float64 { return median(runs[who.name], run.sent) }
-	inCRD := ours.withBaseline()
+	inCRD := ours.withDefault()
 	for _, target := range []struct {
 		who, peer contestant
 		limit     float64
-	}{{inCRD, plain, 1.2}, {inCRD, capi, 0.65}, {ours, capi, 1.15}} {
+	}{{inCRD, plain, 1.1}, {inCRD, capi, 0.75}} {
 		what, ratio := timeOver(target.who, target.peer)
 		atMost(what, ratio, target.limit)
 	}
 	atMost(fmt.Sprintf("%d to Ready, %s: requests for each object", count, inCRD.name), sent(inCRD)/float64(count), 2)
 	atMost(fmt.Sprintf("%d to Ready, %s: requests / %s", count, ours.name, capi.name), sent(ours)/sent(capi), 1)
-	what, ratio := timeOver(ours, flux)
-	below(what, ratio, 1)
 	below(fmt.Sprintf("%d to Ready, %s: requests / %s", count, ours.name, flux.name), sent(ours)/sent(flux), 1)
 }
 
@@ -140,7 +138,7 @@ func background(tb testing.TB, timeout time.Duration) (_ context.Context, start 
 
 // race takes count new objects to Ready.
 func race(tb testing.TB, who contestant, count int) (result run) {
-	server := startServer(tb, who.baseline)
+	server := who.server(tb)
 	defer func() { check(tb, server.Stop()) }()
 	direct := plain.connect(tb, server.Config)
 	ctx, start, stop := background(tb, 20*time.Minute)

@@ -33,7 +33,7 @@ func TestRestartReadsEachObjectOnce(t *testing.T) {
 }
 
 func restart(tb testing.TB, count int) (first, resync requests) {
-	server := startServer(tb, true)
+	server := ours.withDefault().server(tb)
 	defer func() { check(tb, server.Stop()) }()
 	direct := ours.connect(tb, server.Config)
 	earlier := must(ours.build(direct))(tb)

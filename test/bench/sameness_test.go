@@ -25,16 +25,15 @@ func (c cached) Get(ctx context.Context, key client.ObjectKey, obj client.Object
 }
 
 func TestContestantsDoTheSameJob(t *testing.T) {
-	servers := map[bool]*cluster.Cluster{}
-	for _, baseline := range []bool{false, true} {
-		servers[baseline] = startServer(t, baseline)
-		defer func() { check(t, servers[baseline].Stop()) }()
+	servers := map[bool]*cluster.Cluster{false: ours.server(t), true: ours.withDefault().server(t)}
+	for _, server := range servers {
+		defer func() { check(t, server.Stop()) }()
 	}
 	figure("\nRequests when the cache never lags\tnew object\tno-op\tspec edit\tdeletion")
-	for i, who := range append([]contestant{ours.withBaseline(), oursOwnType.withBaseline()}, everyone...) {
+	for i, who := range append([]contestant{ours.withDefault(), oursOwnType.withDefault()}, everyone...) {
 		t.Run(who.name, func(t *testing.T) {
 			var sent traffic
-			config := servers[who.baseline].Config
+			config := servers[who.defaulted != nil].Config
 			direct, counted := who.connect(t, config), who.connect(t, sent.through(config))
 			r := must(who.build(cached{counted, direct}))(t)
 			request := create(t, direct, who, fmt.Sprint("same-", i), 1)
@@ -53,8 +52,8 @@ func TestContestantsDoTheSameJob(t *testing.T) {
 			}
 			// The benchmark's cache shares memory with the pass, which must not edit it.
 			before := obj.DeepCopyObject()
-			pass, _ := noOpPass(t, who, obj)
-			pass()
+			again, _ := noOp(t, who, obj)
+			again()
 			if diff := cmp.Diff(before, obj); diff != "" {
 				t.Errorf("the no-op pass edited the cache (-before +after):\n%s", diff)
 			}
@@ -71,7 +70,10 @@ func TestContestantsDoTheSameJob(t *testing.T) {
 			if err := direct.Get(t.Context(), request.NamespacedName, obj); !apierrors.IsNotFound(err) {
 				t.Errorf("after a pass over the deleting object: %v, %v; want it gone", passErr, err)
 			}
-			figure("  %s\t%d\t%d\t%d\t%d", who.name, toReady, idle, edit, sent.take().total())
+			got := [4]int{toReady, idle, edit, sent.take().total()}
+			if figure("  %s\t%d\t%d\t%d\t%d", who.name, got[0], got[1], got[2], got[3]); who.defaulted != nil && got != [4]int{2, 0, 1, 1} {
+				t.Errorf("requests for a new object, a no-op, an edit and a deletion: %v", got)
+			}
 		})
 	}
 }

@@ -25,16 +25,16 @@ const namespace = "default"
 
 var scheme = v1.NewScheme()
 
-// startServer returns a new API server, whose CRDs may hold the baseline.
-func startServer(tb testing.TB, baseline bool) *cluster.Cluster {
+// startServer returns a new API server, whose CRDs have any edit of the schema of status.
+func startServer(tb testing.TB, edit func(*apiextensionsv1.JSONSchemaProps)) *cluster.Cluster {
 	server := must(cluster.Start(tb.Context()))(tb)
 	crds := slices.DeleteFunc(v1.CRDs(), func(crd *apiextensionsv1.CustomResourceDefinition) bool {
 		return crd.Spec.Names.Kind != "Widget" && crd.Spec.Names.Kind != "Plain"
 	})
 	for _, crd := range crds {
-		if properties := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties; baseline {
+		if properties := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties; edit != nil {
 			status := properties["status"]
-			status.Default = &apiextensionsv1.JSON{Raw: must(json.Marshal(defaultStatus()))(tb)}
+			edit(&status)
 			properties["status"] = status
 		}
 	}
@@ -45,15 +45,20 @@ func startServer(tb testing.TB, baseline bool) *cluster.Cluster {
 	return server
 }
 
-// defaultStatus is what crdcheck --baseline gives for the job's conditions.
-func defaultStatus() v1.Status {
+// server starts one with the contestant's default for status, as crdcheck --baseline gives it.
+func (c contestant) server(tb testing.TB) *cluster.Cluster {
+	if c.defaulted == nil {
+		return startServer(tb, nil)
+	}
 	status, pending := v1.Status{ObservedGeneration: -1}, conditions.Set{}.Baseline()
-	for _, name := range append([]string{ready}, inputs...) {
+	for _, name := range c.defaulted {
 		status.Conditions = append(status.Conditions, metav1.Condition{
 			Type: name, Status: pending.Status, Reason: pending.Reason, Message: pending.Message, LastTransitionTime: metav1.Unix(0, 0),
 		})
 	}
-	return status
+	return startServer(tb, func(schema *apiextensionsv1.JSONSchemaProps) {
+		schema.Default = &apiextensionsv1.JSON{Raw: must(json.Marshal(status))(tb)}
+	})
 }
 
 // traffic counts the requests for single objects, so all but discovery, lists
@@ -146,7 +151,7 @@ func finish(tb testing.TB, c client.Client, who contestant, r reconcile.Reconcil
 		must(r.Reconcile(tb.Context(), request))(tb)
 		obj = who.empty()
 		check(tb, c.Get(tb.Context(), request.NamespacedName, obj))
-		if finished(asWidget(tb, obj)) {
+		if w := asWidget(tb, obj); finished(w) || who.finished != nil && who.finished(w) {
 			return obj
 		}
 	}
