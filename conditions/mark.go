@@ -41,7 +41,7 @@ func MarkUnknown(obj metav1.Object, conditionType, reason, message string) {
 func Mark(obj metav1.Object, conditionType string, verdict Verdict) {
 	layout := writable(obj)
 	next := metav1.Condition{
-		Type: conditionType, Status: edge.Marked(verdict.Status), Reason: valid.Reason(verdict.Reason), Message: valid.Message(verdict.Message),
+		Type: conditionType, Status: valid.Status(verdict.Status), Reason: valid.Reason(verdict.Reason), Message: valid.Message(verdict.Message),
 		ObservedGeneration: obj.GetGeneration(),
 	}
 	old := layout.Get(obj, conditionType)
@@ -51,6 +51,7 @@ func Mark(obj metav1.Object, conditionType string, verdict Verdict) {
 		next.LastTransitionTime = metav1.Now().Rfc3339Copy()
 	}
 	layout.Put(obj, old, next)
+	edge.Note(obj, &next)
 }
 
 // Remove deletes a condition in memory. It panics as [Mark] does.
@@ -58,6 +59,7 @@ func Remove(obj metav1.Object, conditionType string) {
 	if layout := writable(obj); layout.Get(obj, conditionType) != nil {
 		layout.SetConditions(obj, slices.DeleteFunc(List(obj), func(c metav1.Condition) bool { return c.Type == conditionType }))
 	}
+	edge.NoteRemoval(obj, conditionType)
 }
 
 // Mirror copies a condition of child to parent, with parent's generation. It is

@@ -22,7 +22,7 @@ func release(s *session.Session, names []string, seen metav1.Object) edit {
 	return edit{remove: names, reserve: plan.AfterFinal, hold: func(current metav1.Object, failed error) (plan.Hold, error) {
 		byOthers := current.GetResourceVersion() != s.Object.GetResourceVersion()
 		switch {
-		case !plan.SameSpec(seen, current):
+		case !plan.SameSpec(seen, current), s.Object.GetGeneration() < seen.GetGeneration():
 		case history.CleanupRepeated && apierrors.IsConflict(failed):
 			return plan.DespiteMetadata, nil
 		case byOthers && !history.CleanupRepeated && !sameRest(s, seen, current):

@@ -56,14 +56,24 @@ func (e edit) ensure(ctx context.Context, api wire.API, obj client.Object) error
 	if e.reserve = s.Allow(); running.For(ctx, obj) != nil || !e.settled(obj.GetFinalizers()) {
 		return e.store(ctx, s, api)
 	}
-	stored, err := api.Fetch(ctx, obj)
-	if err == nil && stored.GetUID() != obj.GetUID() {
-		err = answer.Gone(obj)
-	}
+	stored, err := e.verify(ctx, s, api)
 	if err != nil {
 		return e.describe(obj, err)
 	}
 	return e.storeOn(ctx, s, api, stored)
+}
+
+// verify takes one request for a finalizer that is to stay, which is asked for in every reconcile.
+// One that is to go is asked for once, and so the read must get past any cache.
+func (e edit) verify(ctx context.Context, s *session.Session, api wire.API) (client.Object, error) {
+	if e.add == nil {
+		return s.Read(ctx, api)
+	}
+	stored, err := api.Fetch(ctx, s.Object)
+	if err == nil && stored.GetUID() != s.Object.GetUID() {
+		err = answer.Gone(s.Object)
+	}
+	return stored, err
 }
 
 // store makes the edit on the server, going by the list that it has, and then in memory.

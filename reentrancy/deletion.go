@@ -3,7 +3,8 @@ package reentrancy
 import (
 	"context"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/internal/fields"
@@ -55,8 +56,10 @@ func (s *step[T, P]) conclude(ctx context.Context, marker Marker[P]) error {
 		// Done may fail once cleanup has begun, so it should not be asked again.
 		err = s.clear(ctx, func(current client.Object) bool { return s.holdsResult(ctx, current, ended) })
 	}
-	if apierrors.IsConflict(err) && s.guarded != nil && s.session.Standing == plan.Merged {
-		return nil // the result is in memory, and other writers of status must not hold up the deletion
+	if err != nil && s.recorded && s.session.Standing == plan.Merged {
+		// The result is in memory, and no trouble with storing it may hold up the deletion.
+		log.FromContext(ctx).V(1).Info("Could not store the result of a run on a deleting object", "cause", err)
+		return nil
 	}
 	return err
 }

@@ -53,6 +53,7 @@ func (s *step[T, P]) storeResult(ctx context.Context, ended Outcome[P]) (bool, e
 	if err := s.record(ctx, s.obj, ended); err != nil {
 		return false, err
 	}
+	s.recorded = true
 	s.mark(ctx, ended.State, s.wording(ended.State))
 	recorded := s.unmarked(s.obj)
 	s.session.OfferAgain()

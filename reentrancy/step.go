@@ -29,6 +29,8 @@ type step[T client.Object, P any] struct {
 	before  metav1.Object      // without a guard, the status before this step's edits
 	result  metav1.Object      // the copy in which the result of a run was stored
 	outcome Outcome[P]
+	// recorded is set once the result of a run is in the status in memory.
+	recorded bool
 }
 
 func (s *step[T, P]) run(ctx context.Context) error {

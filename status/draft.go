@@ -89,12 +89,14 @@ func (r *reconciliation) fit(in *decide.Input, state value.State) value.State {
 	r.layout.Fit(state.Conditions)
 	in.GiveWay(state.Conditions)
 	next := value.State{Conditions: in.Fit(state.Conditions), Observed: state.Observed}
-	sameButGeneration := func(a, b metav1.Condition) bool {
-		a.ObservedGeneration = b.ObservedGeneration
-		return value.Same(&a, &b)
+	sameButGeneration := func(next, stored metav1.Condition) bool {
+		stored.ObservedGeneration = cmp.Or(stored.ObservedGeneration, next.ObservedGeneration)
+		return value.Same(&next, &stored)
 	}
-	if in.NoConditionGeneration && slices.EqualFunc(next.Conditions, in.Stored.Conditions, sameButGeneration) {
-		next.Conditions = in.Stored.Conditions // the generations are offered again with the next change
+	// To send only generations is in vain if the server drops them, or the function's own write does.
+	inVain := in.NoConditionGeneration || r.session.WritesStatus() && in.Stored.Observed == in.Generation
+	if inVain && slices.EqualFunc(next.Conditions, in.Stored.Conditions, sameButGeneration) {
+		next.Conditions = in.Stored.Conditions
 	}
 	return next
 }

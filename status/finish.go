@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,7 +34,6 @@ func (r *reconciliation) finish(o outcome, cause error) error {
 	}
 	if r.recordHistory(o, f.First); f.First == nil {
 		r.recordHealth(f.Draft)
-		r.session.History().Awaited = f.Draft.Decision.Awaited
 	}
 	if f.NeedsSmallest {
 		f.Later = errors.Join(f.Later, r.storeSmallest(f.Outcome))
@@ -105,23 +103,15 @@ func (r *reconciliation) recordHistory(o outcome, writeErr error) {
 // created something that nothing will clean up.
 func (r *reconciliation) checkFinalizers() error {
 	s := r.session
-	unstored := func() string {
-		for _, name := range s.Object.GetFinalizers() {
-			if !slices.Contains(s.Began.GetFinalizers(), name) && !slices.Contains(s.Stored.GetFinalizers(), name) {
-				return name
-			}
-		}
-		return ""
-	}
-	if unstored() == "" || s.Standing >= plan.FilteredOut {
+	if s.Unstored() == nil || s.Standing >= plan.FilteredOut {
 		return nil
 	}
 	// It may have stored the finalizer by itself.
 	if err := s.Refresh(r.ctx); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	if unstored() == "" || s.Stored.GetDeletionTimestamp() != nil {
+	if s.Unstored() == nil || s.Stored.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	return fmt.Errorf("the reconcile function added the finalizer %s only in memory, and the guard stores only status: call finalizer.Ensure, or use finalizer.Wrap", unstored())
+	return fmt.Errorf("the reconcile function added the finalizer %s only in memory, and the guard stores only status: call finalizer.Ensure, or use finalizer.Wrap", s.Unstored()[0])
 }

@@ -124,7 +124,7 @@ func (g *Guard[T]) Wrap(fn func(context.Context, T) (reconcile.Result, error)) r
 		}
 		switch err := g.core.api.Client.Get(ctx, request.NamespacedName, obj); {
 		case err == nil:
-			return g.run(ctx, obj, fn, true)
+			return g.Run(ctx, obj, fn)
 		case answer.Absent(err, request.Name):
 			return reconcile.Result{}, nil
 		default:
@@ -145,14 +145,10 @@ func (g *Guard[T]) Run(ctx context.Context, obj T, fn func(context.Context, T) (
 	if err := g.usable(); err != nil {
 		return result, err
 	}
-	return g.run(ctx, obj, fn, false)
-}
-
-func (g *Guard[T]) run(ctx context.Context, obj T, fn running.Func[T], shared bool) (result reconcile.Result, err error) {
 	if fn == nil {
 		fn = running.Refuse[T](running.Inspect(fn).Refusal)
 	}
-	ctx, p, err := g.begin(ctx, obj, fn, shared)
+	ctx, p, err := g.begin(ctx, obj, fn)
 	if err != nil {
 		return notBegun(err)
 	}
@@ -184,21 +180,21 @@ func (g *Guard[T]) Begin(ctx context.Context, obj T) (context.Context, *Pass, er
 	if err := g.usable(); err != nil {
 		return ctx, nil, err
 	}
-	ctx, p, err := g.begin(ctx, obj, nil, false)
+	ctx, p, err := g.begin(ctx, obj, nil)
 	if err == nil {
 		p.state.atBegin = ptr.To(caught.UnwindingNow())
 	}
 	return ctx, p, err
 }
 
-func (g *Guard[T]) begin(ctx context.Context, obj T, fn running.Func[T], shared bool) (context.Context, *Pass, error) {
+func (g *Guard[T]) begin(ctx context.Context, obj T, fn running.Func[T]) (context.Context, *Pass, error) {
 	p := &Pass{reconciliation{core: &g.core}}
 	open := func(ctx context.Context) {
 		if open := running.Inspect(fn).Open; open != nil {
 			open(ctx, obj)
 		}
 	}
-	if err := p.state.begin(ctx, obj, shared, open); err != nil {
+	if err := p.state.begin(ctx, obj, open); err != nil {
 		return ctx, nil, err
 	}
 	if onlyCollected(obj) {

@@ -70,6 +70,7 @@ func (r *reconciliation) tell(w *plan.Write) {
 		if history.ResetFor = r.session.Generation; r.derive != nil && kindOf[w.Outcome.Ending] != OutcomeUndecided {
 			history.Outcome = hashOutcome(w.Outcome)
 		}
+		history.Awaited = w.Draft.Decision.Awaited
 		r.noteRival(r.session.Stored.State, r.session.Stored.State)
 	}
 	r.logOddities(w)

@@ -45,9 +45,8 @@ type reconciliation struct {
 	atBegin *caught.Unwinding
 }
 
-// begin does all that comes before the function. If shared is set, obj may be a
-// shallow copy of the cache's. open makes the function's first write, if it can.
-func (r *reconciliation) begin(ctx context.Context, obj client.Object, shared bool, open func(context.Context)) error {
+// begin does all that comes before the function. open makes the function's first write, if it can.
+func (r *reconciliation) begin(ctx context.Context, obj client.Object, open func(context.Context)) error {
 	if err := wire.Check(obj); err != nil {
 		return fmt.Errorf("status: %w", err)
 	}
@@ -57,7 +56,7 @@ func (r *reconciliation) begin(ctx context.Context, obj client.Object, shared bo
 	if r.filter != nil && !r.filter(obj) {
 		return ErrFilteredOut
 	}
-	r.session = session.Open(r.api, r.memory, obj, shared)
+	r.session = session.Open(r.api, r.memory, obj)
 	r.Reconcile = running.Reconcile{Session: r.session, Owner: decide.Owner{Rules: r.rules}, Guard: r}
 	if r.ctx = running.With(ctx, &r.Reconcile); r.filter != nil {
 		r.session.Filter = r.stillOurs
@@ -113,7 +112,7 @@ func (p *Pass) End(result *reconcile.Result, err *error) {
 	}
 	r := &p.state
 	r.detach()
-	defer r.session.Save()
+	defer r.session.Close()
 	if recovered := recover(); recovered != nil {
 		cause := caught.Error(recovered)
 		log.FromContext(r.ctx).Error(cause, "The reconcile function panicked", "stack", cause.Stack)

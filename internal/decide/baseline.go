@@ -56,7 +56,7 @@ func (d *decider) isLate(c metav1.Condition) bool {
 // and those from the CRD's default replaced.
 func (d *decider) baseline() value.State {
 	if !d.NeedsBaseline() && !d.hasDefault() {
-		return d.Stored
+		return value.NewState(slices.Clone(d.Stored.Conditions), d.Stored.Observed)
 	}
 	for _, c := range d.Stored.Conditions {
 		switch {

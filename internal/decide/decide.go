@@ -40,7 +40,7 @@ type Hints struct {
 	// ResetFor is the last generation for which it has reset the inputs of others.
 	ResetFor int64
 	Rival    Rival
-	// Awaited are the declared conditions that a function which assigns its whole status has
+	// Awaited are the declared conditions that the function has
 	// left unreported. One that turns up later is another party's.
 	Awaited map[string]bool
 }
@@ -65,9 +65,8 @@ type Decision struct {
 type decider struct {
 	Input
 	next value.Builder
-	// assigned is set if the function has assigned the whole status, and rewritten if a
-	// setter has touched every condition.
-	assigned, rewritten bool
+	// assigned is set if the function has assigned the whole status.
+	assigned bool
 	// storesGenerations is set if any stored condition has an observedGeneration.
 	storesGenerations bool
 
@@ -79,7 +78,7 @@ type decider struct {
 func Decide(in *Input) Decision {
 	d := newDecider(in)
 	if in.Outcome.Ending == Starting {
-		return Decision{State: d.baseline()}
+		return Decision{State: d.baseline(), Awaited: in.Awaited}
 	}
 	effects := effectsOf[in.Outcome.Ending]
 	if effects.stalled == unset && in.outOfTime() {

@@ -148,8 +148,9 @@ func TestWhatBecomesOfEditsAndStoredEntries(t *testing.T) {
 			"Ready=True/Ok@1 Up=True/Ok@1 Their=True/Ok@1", "Ready=True/Ok@0 Up=True/Ok@0 Their=True/Ok@0", Failed, func(in *Input) { in.Kstatus = false },
 			"Ready=False/Cause@2 Up=True/Ok@1 Their=True/Ok@1",
 		},
-		"and in a success only for inputs": {
-			"Ready=True/Ok@1 Up=True/Ok@1 Their=True/Ok@1", "Ready=True/Ok@0 Up=True/Ok@0 Their=True/Ok@0", Succeeded, nil, "Ready=True/Satisfied@2 Up=True/Ok@2 Their=True/Ok@1",
+		"and in a success leaves a stale input for the next reconcile to set": {
+			"Ready=True/Ok@1 Up=True/Ok@1 Their=True/Ok@1", "Ready=True/Ok@0 Up=True/Ok@0 Their=True/Ok@0", Succeeded, func(in *Input) { in.Kstatus = false },
+			"Ready=Unknown/Stale@2 Up=Unknown/Stale@2 Their=True/Ok@1",
 		},
 		"an own type keeps a fourth status": {
 			"", "Up=True/Ok@2 Mode=Partly/not-camel@2", Succeeded, func(in *Input) { in.OwnConditions = true }, "Ready=True/Satisfied@2 Up=True/Ok@2 Mode=Partly/not-camel@2",

@@ -13,17 +13,14 @@ import (
 	"github.com/statusguard/statusguard/internal/value"
 )
 
-// newDecider first looks at what has become of the conditions that the guard computes. The
-// function has no business with them, so what has happened to them has happened to all.
 func newDecider(in *Input) decider {
 	d := decider{Input: *in, storesGenerations: storesGenerations(in.Stored)}
-	for name := range in.Edits.Touched {
-		d.rewritten = d.rewritten || in.Computes(name)
+	// If the guard's own conditions have vanished too, the function has assigned the whole status.
+	if len(in.Edits.Removed) > 0 {
+		own := slices.DeleteFunc(slices.Clone(in.Stored.Conditions), func(c metav1.Condition) bool { return in.Role(c.Type) < Declared })
+		untouched := func(c metav1.Condition) bool { return !in.Edits.Removed[c.Type] && in.Edits.Set.Find(c.Type) == nil }
+		d.assigned = in.Edits.Removed[in.Summary] || in.Edits.Rebuilt && len(own) > 0 && !slices.ContainsFunc(own, untouched)
 	}
-	for name := range in.Edits.Removed {
-		d.assigned = d.assigned || in.Computes(name)
-	}
-	d.assigned = d.assigned && (in.Summary == "" || in.Edits.Removed[in.Summary])
 	return d
 }
 
@@ -32,17 +29,21 @@ func (in *Input) Heeds(conditionType string) bool {
 	if in.Outcome.Ending == Tolerated { // functions mark an input False for any error
 		return slices.Contains(in.Claims, conditionType)
 	}
-	return in.Primary || in.Role(conditionType) != Foreign
+	return (in.Primary || in.Role(conditionType) != Foreign) && (!in.Edits.Touched[conditionType] || !in.rewritten())
+}
+
+// rewritten reports whether a setter has touched every entry. Those that the guard computes show
+// it, as the function has no business with them. With none, only a success is given the benefit of the doubt.
+func (in *Input) rewritten() bool {
+	touched := in.Edits.Touched
+	return touched[in.Summary] || in.Kstatus && touched[ConditionReconciling] || in.Summary == "" && in.Outcome.Ending != Succeeded
 }
 
 // edit returns the value that the function has given a condition, or nil.
 func (d *decider) edit(conditionType string) *metav1.Condition {
 	c := d.Edits.Set.Find(conditionType)
-	switch {
-	case c == nil || !d.Heeds(conditionType) || d.removes(conditionType):
+	if c == nil || !d.Heeds(conditionType) || d.removes(conditionType) {
 		return nil
-	case d.rewritten && d.Edits.Touched[conditionType] && (d.Outcome.Ending != Succeeded || !d.IsInput(conditionType)):
-		return nil // such a setter leaves no other sign, so only a success is taken at its word
 	}
 	return c
 }
@@ -53,17 +54,21 @@ func (d *decider) removes(conditionType string) bool {
 	if !d.Edits.Removed[conditionType] || !d.Heeds(conditionType) {
 		return false
 	}
-	return !d.assigned || d.Role(conditionType) == Declared && d.Operations[conditionType] == "" && !d.Awaited[conditionType]
+	// A function that has failed may not have come as far as its operations.
+	return !d.assigned || d.Role(conditionType) == Declared && d.Operations[conditionType] == "" && !d.Awaited[conditionType] && !d.Outcome.Failure()
 }
 
 func (d *decider) awaited() (types map[string]bool) {
-	if !d.assigned && d.Awaited == nil {
+	pending := func(c metav1.Condition) bool { return c.Status == metav1.ConditionUnknown }
+	if !d.assigned && d.Awaited == nil && !slices.ContainsFunc(d.next.Conditions, pending) {
 		return nil
 	}
-	types = map[string]bool{}
 	for _, member := range d.Members {
 		c := d.next.Find(member.Type)
 		if d.edit(member.Type) == nil && (d.Awaited[member.Type] || c == nil || verdictOf(c) == d.Set.Baseline()) {
+			if types == nil {
+				types = map[string]bool{}
+			}
 			types[member.Type] = true
 		}
 	}

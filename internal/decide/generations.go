@@ -39,8 +39,11 @@ func (d *decider) carried(c metav1.Condition) metav1.Condition {
 	default:
 		c.ObservedGeneration = d.inheritedGeneration()
 	}
-	if unsaid && c.Status != metav1.ConditionUnknown && d.IsInput(c.Type) && !d.isGuards(&c) && !freshness.Of(&c, 0).Holds(d.Generation) {
-		d.recheck = d.Outcome.Ending == Succeeded
+	// A setter that rewrites the list may have set it too. As Unknown, the next setting will show.
+	if doubtful := d.Edits.Touched[c.Type] && d.Outcome.Ending == Succeeded; (unsaid || doubtful) && c.Status != metav1.ConditionUnknown && d.IsInput(c.Type) && !d.isGuards(&c) && !freshness.Of(&c, 0).Holds(d.Generation) {
+		if d.recheck = d.Outcome.Ending == Succeeded; doubtful {
+			expire(&c, d.Generation, earlierGeneration)
+		}
 	}
 	return c
 }
@@ -107,16 +110,10 @@ func expire(c *metav1.Condition, generation int64, message string) {
 // that is not stored yet. Each says which generation it describes, though the server may not.
 func Handout(in *Input) value.State {
 	d, state := newDecider(in), in.Stored
-	if in.Outcome.Ending == Starting {
+	if in.Outcome.Ending == Starting && (in.hasDefault() || in.NeedsBaseline()) {
 		state = d.baseline()
 	}
 	var next value.Builder
-	put := func(c metav1.Condition) {
-		if next.Conditions == nil {
-			next.State = value.NewState(slices.Clone(state.Conditions), state.Observed)
-		}
-		next.Put(c)
-	}
 	for i, c := range state.Conditions {
 		switch edit := in.Edits.Set.Find(c.Type); {
 		case edit != nil && in.IsFailure(&c):
@@ -131,10 +128,10 @@ func Handout(in *Input) value.State {
 		if value.Same(&c, &state.Conditions[i]) {
 			continue
 		}
-		// The summary gets the same, so that one entry which no setter touches shows where the list came from.
-		if put(c); c.ObservedGeneration != in.Generation && state.Find(in.Summary) != nil && state.Find(in.Summary).ObservedGeneration == 0 {
-			next.Find(in.Summary).ObservedGeneration = c.ObservedGeneration
+		if next.Conditions == nil {
+			next.State = value.NewState(slices.Clone(state.Conditions), state.Observed)
 		}
+		next.Put(c)
 	}
 	if next.Conditions == nil {
 		return state

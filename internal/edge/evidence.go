@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -13,76 +14,80 @@ import (
 )
 
 // This file has all that it takes to learn which conditions the function has set. A
-// difference from what it was handed shows most of them. It does not show these:
+// difference from what it was handed shows most of them. These show the rest:
 //
-//   - A condition that is set again to the value that it has. conditions.Mark leaves a
-//     status string at an address of its own. Other setters change the generation of a
-//     stale input, so each is handed out with one. In a type that has none, the message
-//     ends in a space instead, which any setter overwrites.
-//   - A condition that is set before the function's own Update, Patch or Get, which
-//     replace the list. So the list that was handed out is held, with room to grow.
-//   - That the object was replaced at all, if the version is the same. So the
-//     resourceVersion is handed out at an address of its own too.
+//	To learn                           The handout
+//	what package conditions has set    keeps a journal
+//	what another setter has assigned   compares the addresses of an entry's strings
+//	what one that compares first has   gives each stale input its generation or, in a type with none, a flag
+//	what a read or a write replaced    holds the list that it handed out, with room to grow
+//	where the present list came from   hands out the types at an address of their own
+//	whether the object was replaced    does the same with the resourceVersion
 //
-// None of it is in a status that the library sends, which is built from the stored one.
+// An address is in no request. The flag is a space at the end of the message, which the library
+// never sends. The function's own status write would, so it gets none until a reconcile has
+// shown that it makes no such write.
 
 // evidence is the part of a [Handout] that watches conditions.
 type evidence struct {
-	// state is what the function was last handed, and last is what it was last seen to have.
-	state, last value.State
-	// lists are those that it has been handed, the newest last.
-	lists []heldList
-	// planted is set if state is not simply the stored one.
+	// state is what the function was last handed, and planted is set unless that is simply what is stored.
+	state   value.State
 	planted bool
+	// lists are the first and the latest that it has been handed, the newest last.
+	lists []handedList
+	// set and removed are the journal since then.
+	set     value.Builder
+	removed map[string]bool
 	// kept are edits that count until the reconcile ends, though they may be stored already.
 	kept value.Edits
 
-	// version is the resourceVersion that was handed out, and found the one that is there.
-	version, found string
-	reread         bool
-	// Rescue is the caller's to carry from one reconcile of the object to the next.
-	Rescue Rescue
+	version string
+	reread  bool
 }
 
-type heldList struct {
+type handedList struct {
 	fields.Held
-	// was is what it held when it was handed out, or when a flush last took its edits.
-	was value.State
+	// types is the memory that the types of its entries are in.
+	types string
+	// given is what it held at first, and seen is what it held when a flush last took its edits.
+	given, seen value.State
 }
 
 const (
 	flag = " "
 	// room is for the conditions that the function appends.
-	room = 4
+	room = 8
+	// maxLists keeps the cost of a flush from growing with the number before it.
+	maxLists = 8
 )
 
-// marks are the statuses in strings that nothing else has.
-var marks = [...]metav1.ConditionStatus{
-	metav1.ConditionStatus(strings.Clone("True")), metav1.ConditionStatus(strings.Clone("False")), metav1.ConditionStatus(strings.Clone("Unknown")),
-}
+// journals has the handout of each object that a function is working on. Package conditions
+// is given only the object, so there is no other way to it.
+var journals sync.Map
 
-// Marked returns a valid status in a string that shows that it was set on purpose.
-func Marked(status metav1.ConditionStatus) metav1.ConditionStatus { return *markFor(status) }
-
-func markFor(status metav1.ConditionStatus) *metav1.ConditionStatus {
-	switch status {
-	case metav1.ConditionTrue:
-		return &marks[0]
-	case metav1.ConditionFalse:
-		return &marks[1]
-	default:
-		return &marks[2]
+// Note tells the handout of obj, if there is one, that a condition has been set.
+func Note(obj metav1.Object, c *metav1.Condition) {
+	if h, ok := journals.Load(obj); ok {
+		h.(*Handout).set.Put(*c)
+		delete(h.(*Handout).removed, c.Type)
 	}
 }
 
-func isMarked(c *metav1.Condition) bool { return identical(&c.Status, markFor(c.Status)) }
-
-func newlyMarked(was, now *metav1.Condition) bool { return isMarked(now) && !isMarked(was) }
-
-// identical reports whether two strings are one in memory.
-func identical[S ~string](a, b *S) bool {
-	return *a == *b && reflect.ValueOf(a).Elem().Pointer() == reflect.ValueOf(b).Elem().Pointer()
+// NoteRemoval is Note for a condition that has been removed.
+func NoteRemoval(obj metav1.Object, conditionType string) {
+	if found, ok := journals.Load(obj); ok {
+		h := found.(*Handout)
+		if h.set.Remove(conditionType); h.removed == nil {
+			h.removed = map[string]bool{}
+		}
+		h.removed[conditionType] = true
+	}
 }
+
+// Release ends the journal.
+func (h *Handout) Release() { journals.CompareAndDelete(h.obj, h) }
+
+func address[S ~string](s *S) uintptr { return reflect.ValueOf(s).Elem().Pointer() }
 
 func (h *Handout) setVersion(version string) {
 	h.version = strings.Clone(version)
@@ -91,129 +96,157 @@ func (h *Handout) setVersion(version string) {
 
 // Reread reports whether the function has replaced its object, by reading or writing it.
 func (h *Handout) Reread() bool {
-	h.found = h.obj.GetResourceVersion()
-	return h.reread || !identical(&h.found, &h.version)
+	version := h.obj.GetResourceVersion()
+	return h.reread || address(&version) != address(&h.version)
 }
 
-// Give hands the function its conditions. Those with an observedGeneration before the given
-// one are stale. Without flags, which the function's own status write would store, an input
-// that it sets again may be missed. That is stored as Unknown, and the next setting is a change.
+// MayHaveWrittenStatus reports whether it has replaced it with one that differs in nothing else.
+func (h *Handout) MayHaveWrittenStatus() bool { return h.Reread() && sameMetadata(h.obj, h.origin) }
+
+// Give hands the function its conditions. Those with an observedGeneration other than the given
+// one are stale. Without flags, an input that is set again may be missed. That is stored as
+// Unknown, and the next setting is a change.
 func (h *Handout) Give(state value.State, generation int64, flags bool) {
-	list := state.Conditions
 	if !h.layout.HasConditionGenerations() {
-		list = slices.Clone(list)
-		for i := range list {
-			if c := &list[i]; flags && c.ObservedGeneration != 0 && c.ObservedGeneration != generation && !strings.HasSuffix(c.Message, flag) {
+		state.Conditions = slices.Clone(state.Conditions)
+		for i := range state.Conditions {
+			if c := &state.Conditions[i]; flags && c.ObservedGeneration != 0 && c.ObservedGeneration != generation && !strings.HasSuffix(c.Message, flag) {
 				c.Message += flag
 			}
 		}
-		h.layout.Fit(list)
+		h.layout.Fit(state.Conditions)
 	}
-	next := value.State{Conditions: list, Observed: state.Observed}
-	if h.planted = !next.Equal(h.state); h.planted {
-		h.layout.SetState(h.obj, next)
-		h.state = value.NewState(slices.Clone(h.layout.Conditions(h.obj)), h.layout.Observed(h.obj))
+	if h.planted = !state.Equal(h.state); h.planted {
+		h.layout.SetState(h.obj, state)
+	}
+	h.state = value.NewState(slices.Clone(h.layout.Conditions(h.obj)), h.layout.Observed(h.obj)) // with the object's own strings
+	if len(h.lists) == maxLists {
+		h.lists = slices.Delete(h.lists, 1, 2)
 	}
 	for i := range h.lists {
-		h.lists[i].was = h.lists[i].State()
+		h.lists[i].seen = h.lists[i].State()
 	}
-	h.lists = append(h.lists, heldList{h.layout.Hold(h.obj, room), h.state})
+	held, types := h.layout.Hold(h.obj, room)
+	h.lists, h.set, h.removed = append(h.lists, handedList{held, types, h.state, h.state}), value.Builder{}, nil
+	h.set.Conditions = make([]metav1.Condition, 0, len(h.state.Conditions))
+	journals.Store(h.obj, h)
 }
 
-// Leaked reports whether the function's own status write has stored a flag.
-func (h *Handout) Leaked(stored *value.Version) bool {
-	return h.planted && slices.ContainsFunc(h.state.Conditions, func(c metav1.Condition) bool {
-		return strings.HasSuffix(c.Message, flag) && value.Alike(&c, stored.Find(c.Type)) && !value.Alike(&c, h.origin.Find(c.Type))
-	})
-}
-
-// Keep makes edits of conditions count until the reconcile ends, unless others replace them.
+// Keep makes the conditions in edits count as set until the reconcile ends, unless later edits replace them.
 func (h *Handout) Keep(edits value.Edits) {
-	h.kept = h.kept.Then(value.Edits{Set: edits.Set, Touched: edits.Touched, Removed: edits.Removed})
-	gone := h.kept.Removed
-	h.kept = h.kept.Where(func(name string) bool { return !gone[name] })
+	all := h.kept.Then(value.Edits{Set: edits.Set, Touched: edits.Touched, Removed: edits.Removed})
+	h.kept = all.Where(func(name string) bool { return !all.Removed[name] })
 }
 
-// withConditions adds the edits of conditions, given the versions that the rest was compared with.
-func (h *Handout) withConditions(edits value.Edits, bases []*value.Version) value.Edits {
-	h.last = h.layout.State(h.obj)
-	earlier, base, now := h.kept, h.state, h.last
-	for i := 0; i < len(h.lists)-1; i++ { // the function may have kept a pointer across a flush
-		earlier = earlier.Then(value.ConditionEdits(h.lists[i].was, h.lists[i].State(), newlyMarked))
-	}
-	if (h.planted || h.Reread()) && len(h.lists) > 0 {
-		if held := h.lists[len(h.lists)-1].State(); h.Reread() && !slices.EqualFunc(held.Conditions, now.Conditions, same) {
-			base = bases[0].State
-			earlier = earlier.Then(h.rescued(held, bases[0], now))
-		} else if !h.descends(held, now) {
-			base = h.origin.State
+// source returns the list that some entry of now was copied from, or nil.
+func (h *Handout) source(now value.State) *handedList {
+	for i := len(h.lists) - 1; i >= 0; i-- {
+		list := &h.lists[i]
+		for j := range now.Conditions {
+			if address(&now.Conditions[j].Type)-address(&list.types) < uintptr(len(list.types)) {
+				return list
+			}
 		}
-	} else if h.Reread() {
-		base = bases[0].State
 	}
-	found := h.unflagged(value.ConditionEdits(base, now, newlyMarked))
-	for _, sent := range bases[1:] {
-		found = h.unflagged(value.ConditionEdits(sent.State, now, nil)).Then(found)
-	}
-	edits.Set, edits.Touched, edits.Removed = found.Set, found.Touched, found.Removed
-	if now.Observed != base.Observed {
-		edits.Observed = &h.last.Observed
-	}
-	return earlier.Then(edits)
+	return nil
 }
 
-func same(a, b metav1.Condition) bool { return value.Same(&a, &b) }
+// earlier returns what has been kept, with the edits through pointers from before a flush.
+func (h *Handout) earlier() value.Edits {
+	edits := h.kept
+	for i := 0; i < len(h.lists)-1; i++ {
+		edits = edits.Then(value.ConditionEdits(h.lists[i].seen, h.lists[i].State(), nil))
+	}
+	return edits
+}
 
-// descends reports whether a list was made from the one that was handed out. If the function
-// has put the stored one in its place, the loss of what was planted is no sign of a setter.
-func (h *Handout) descends(held, now value.State) bool {
-	return !h.planted || slices.EqualFunc(held.Conditions, now.Conditions, same) || slices.ContainsFunc(h.state.Conditions, func(c metav1.Condition) bool {
-		return value.Same(&c, now.Find(c.Type)) && !value.Same(&c, h.origin.Find(c.Type))
-	})
+// sinceHandout is for a status that the server has not replaced.
+func (h *Handout) sinceHandout(now value.State, source *handedList) value.Edits {
+	var edits value.Edits
+	switch {
+	case source == nil:
+		// It has built the list anew. If that has the stored entries, the loss of a plant is no sign of a setter.
+		edits = value.ConditionEdits(h.state, now, h.inJournal).Where(func(name string) bool {
+			return !h.planted || now.Find(name) == nil || !value.Same(h.origin.Find(name), now.Find(name)) || h.set.Find(name) != nil
+		})
+		edits.Rebuilt = true
+	case source == &h.lists[len(h.lists)-1]:
+		edits = value.ConditionEdits(h.state, now, h.wasAssigned)
+	default:
+		// It has put back a copy from before a flush. That undoes its own edits, and nobody else's.
+		own := value.ConditionEdits(h.state, now, nil).Where(func(name string) bool { return h.kept.Set.Find(name) != nil })
+		edits = own.Then(value.ConditionEdits(source.given, now, h.inJournal))
+	}
+	for _, sent := range h.handed[1:] {
+		edits = value.ConditionEdits(sent.State, now, nil).Then(edits)
+	}
+	return h.unflagged(edits)
+}
+
+func (h *Handout) inJournal(_, now *metav1.Condition) bool {
+	noted := h.set.Find(now.Type)
+	return noted != nil && noted.Status == now.Status
+}
+
+func (h *Handout) wasAssigned(was, now *metav1.Condition) bool {
+	return h.inJournal(was, now) || value.Alike(was, now) && (address(&was.Status) != address(&now.Status) ||
+		now.Reason != "" && address(&was.Reason) != address(&now.Reason) || now.Message != "" && address(&was.Message) != address(&now.Message))
 }
 
 // unflagged takes the flag off the messages of conditions that were edited in other ways.
 func (h *Handout) unflagged(edits value.Edits) value.Edits {
 	for i := 0; h.planted && i < len(edits.Set.Conditions); i++ {
 		c := &edits.Set.Conditions[i]
-		if stored := h.origin.Find(c.Type); stored != nil && c.Message == stored.Message+flag {
-			c.Message = stored.Message
+		if handed := h.state.Find(c.Type); handed != nil && c.Message == handed.Message && !value.Alike(handed, h.origin.Find(c.Type)) {
+			c.Message = strings.TrimSuffix(c.Message, flag)
 		}
 	}
 	return edits
 }
 
-// Rescue tells a condition that the function means from one that it sets only until later
-// in the reconcile. A setter that finds its value there leaves no sign, so the two look alike
-// until the next reconcile puts the old value back.
-type Rescue struct{ last, provisional uint64 }
+// Rescue tells a condition that the function means from one that it sets only until later in the
+// reconcile. A setter that finds its value there leaves no sign, so the two look alike until the
+// next reconcile puts the old value back. Its maps are never edited.
+type Rescue struct{ last, provisional map[uint64]bool }
 
-// rescued returns the edits in the list that the function had before it got a version from
-// the server, as far as they were lost with it.
-func (h *Handout) rescued(held value.State, version *value.Version, now value.State) value.Edits {
-	// Its own status write may have stored them, and another undone them.
-	mayBeUndone := version != h.origin && sameMetadata(version, h.origin)
-	edits, next := h.unflagged(value.ConditionEdits(h.state, held, newlyMarked)), Rescue{provisional: h.Rescue.provisional}
-	edits = edits.Where(func(name string) bool {
-		edit, stored := held.Find(name), version.Find(name)
-		switch {
-		case value.Alike(edit, stored):
-			return edit != nil
-		case mayBeUndone || !value.Same(stored, h.origin.Find(name)) || !value.Same(stored, now.Find(name)):
-			return false
-		case edit == nil || isMarked(edit):
-			return true
-		}
-		next.last = hash(edit)
-		return next.last != next.provisional
+// sinceReread is for a status that has been replaced with a version from the server. It adds
+// the edits that were lost with the old one.
+func (h *Handout) sinceReread(now value.State, version *value.Version, rescue *Rescue) value.Edits {
+	var held value.Edits
+	if len(h.lists) > 0 {
+		held = h.rescued(h.lists[len(h.lists)-1].Latest(), now, version, rescue)
+	}
+	lost := held.Then(value.Edits{Set: h.set.State, Removed: h.removed}).Where(func(name string) bool {
+		stored := version.Find(name)
+		return value.Same(stored, h.origin.Find(name)) || value.Alike(stored, held.Set.Find(name)) || value.Alike(stored, h.set.Find(name))
 	})
+	return lost.Then(value.ConditionEdits(version.State, now, h.inJournal))
+}
+
+// rescued returns the edits that setters other than this library's have made in the held list.
+func (h *Handout) rescued(held, now value.State, version *value.Version, rescue *Rescue) value.Edits {
+	next := Rescue{map[uint64]bool{}, map[uint64]bool{}}
+	maps.Copy(next.provisional, rescue.provisional)
 	for _, c := range held.Conditions {
-		if h.Rescue.last != 0 && hash(&c) == h.Rescue.last && value.Alike(&c, version.Find(c.Type)) && !value.Alike(&c, now.Find(c.Type)) {
-			next.provisional = h.Rescue.last
+		if rescue.last[hash(&c)] && value.Alike(&c, version.Find(c.Type)) && !value.Alike(&c, now.Find(c.Type)) {
+			next.provisional[hash(&c)] = true
 		}
 	}
-	h.Rescue = next
-	return edits
+	*rescue = next
+	// Its own status write may have stored them, and another undone them.
+	mayBeUndone := version != h.origin && sameMetadata(version, h.origin)
+	edits := h.unflagged(value.ConditionEdits(h.state, held, h.wasAssigned))
+	return edits.Where(func(name string) bool {
+		edit := edits.Set.Find(name)
+		switch {
+		case edit == nil || h.set.Find(name) != nil:
+			return false
+		case value.Alike(edit, version.Find(name)):
+			return true
+		}
+		next.last[hash(edit)] = !mayBeUndone && !next.provisional[hash(edit)]
+		return next.last[hash(edit)]
+	})
 }
 
 func hash(c *metav1.Condition) uint64 { return value.Hash([]any{c.Type, string(c.Status), c.Reason}) }

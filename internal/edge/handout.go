@@ -1,14 +1,17 @@
 package edge
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/value"
 )
 
-// Handout is the function's object, with what it held when the function got it. It
-// writes only the object's own fields, and never into a map, list or pointer in one.
+// Handout is the function's object, with what it held when the function got it. It writes
+// the fields of the status, and never into a map, list or pointer that one of them holds.
 type Handout struct {
 	obj    metav1.Object
 	layout *fields.Layout
@@ -36,38 +39,48 @@ func (h *Handout) Origin() *value.Version { return h.origin }
 
 // NeedsRead reports whether the function has replaced its object with a version that
 // the reconcile does not know.
-func (h *Handout) NeedsRead(stored *value.Version) bool { return h.Reread() && h.known(stored) == nil }
-
-func (h *Handout) known(stored *value.Version) *value.Version {
-	switch h.obj.GetResourceVersion() {
-	case h.origin.GetResourceVersion():
-		return h.origin
-	case stored.GetResourceVersion():
-		return stored
-	}
-	return nil
+func (h *Handout) NeedsRead(stored *value.Version) bool {
+	_, copied := h.replacement(stored)
+	return copied >= value.Outdated
 }
 
-// Edits returns what the function has done since it was handed its object.
-func (h *Handout) Edits(stored *value.Version) value.Edits {
-	bases, copied := h.handed, value.Known
-	if h.Reread() {
-		switch base := h.known(stored); {
-		case base == h.origin:
-			bases = []*value.Version{base}
-		case base != nil:
-			bases, copied = []*value.Version{base}, value.Current
-		case value.AtLeast(h.obj.GetResourceVersion(), h.origin.GetResourceVersion()):
-			bases, copied = []*value.Version{h.origin}, value.Outdated
-		default:
-			bases, copied = []*value.Version{h.origin}, value.Older
+// Edits returns what the function has done since it was handed its object. The rescue is the
+// caller's to carry from one reconcile of the object to the next.
+func (h *Handout) Edits(stored *value.Version, rescue *Rescue) value.Edits {
+	now := h.layout.State(h.obj)
+	source, observed := h.source(now), h.state.Observed
+	var rest, found value.Edits
+	if version, copied := h.replacement(stored); version != nil && source == nil {
+		rest, found, observed = Compare(h.obj, version), h.sinceReread(now, version, rescue), version.Observed
+		found.Copy = copied
+	} else {
+		if rest, found = Compare(h.obj, h.handed...), h.sinceHandout(now, source); h.twin != nil {
+			rest.Fields.Twin = h.twin
+		}
+		if copied == value.Current {
+			found.Copy = copied
 		}
 	}
-	edits := Compare(h.obj, bases...)
-	if edits.Copy = copied; h.twin != nil && !h.Reread() {
-		edits.Fields.Twin = h.twin
+	if found.Fields, found.Extras, found.Err = rest.Fields, rest.Extras, rest.Err; now.Observed != observed {
+		found.Observed = ptr.To(now.Observed)
 	}
-	return h.withConditions(edits, bases)
+	return h.earlier().Then(found)
+}
+
+// replacement returns the version that the function has replaced its object with or, if the
+// reconcile has not seen that, the one that it had. It returns nil if there is none.
+func (h *Handout) replacement(stored *value.Version) (*value.Version, value.Copy) {
+	switch version := h.obj.GetResourceVersion(); {
+	case !h.Reread():
+		return nil, value.Known
+	case version == h.origin.GetResourceVersion():
+		return h.origin, value.Known
+	case version == stored.GetResourceVersion():
+		return stored, value.Current
+	case value.AtLeast(version, h.origin.GetResourceVersion()):
+		return h.origin, value.Outdated
+	}
+	return h.origin, value.Older
 }
 
 // Follow gives the object the resourceVersion of a reply, if the write went on the very
@@ -113,23 +126,24 @@ func (h *Handout) Renew(edits value.Fields, before, stored *value.Version) {
 	h.twin, _ = value.Fields{Before: []any{sent}, After: stored.Status().Fields}.Onto(h.twin, keys)
 
 	status := h.layout.Snapshot(stored.Object)
-	h.layout.Adopt(h.obj, status)
+	if h.obj.GetResourceVersion() == stored.GetResourceVersion() { // so no value in it is another writer's
+		h.origin = stored
+		h.layout.Adopt(h.obj, status)
+	}
 	h.layout.ShareConditions(h.obj, status)
 	h.layout.SetObserved(h.obj, stored.Observed)
 	if handed := snapshot(h.obj); handed != nil {
 		h.handed = []*value.Version{handed}
 	}
-	if h.obj.GetResourceVersion() == stored.GetResourceVersion() {
-		h.origin = stored
-	}
 	h.state, h.reread = stored.State, false
 	h.setVersion(h.obj.GetResourceVersion())
 }
 
-// Close leaves the stored status in the object. The edits are those last returned.
+// Close leaves the stored status in the object, which has the given edits.
 func (h *Handout) Close(edits value.Edits, stored *value.Version) {
-	untouched := len(h.handed) == 1 && h.handed[0] == stored && edits.Fields.Before == nil && edits.Err == nil
-	if !untouched || !h.last.Equal(stored.State) {
+	differs := func(c metav1.Condition) bool { return !value.Same(&c, stored.Find(c.Type)) }
+	edited := edits.Fields.Before != nil || edits.Err != nil || edits.Observed != nil || len(edits.Removed) > 0 || slices.ContainsFunc(edits.Set.Conditions, differs)
+	if edited || h.planted || h.handed[0] != stored {
 		Show(h.obj, stored)
 	}
 }

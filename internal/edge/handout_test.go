@@ -85,7 +85,7 @@ func TestWhatTheFunctionHasSetIsFoundInEveryShape(t *testing.T) {
 			obj := stored(t, shape.New(), "7")
 			h, origin := hand(obj)
 			c.function(obj, func() { fields.Replace(obj, decoded(t, origin.Object)) })
-			if got := describe(h.Edits(origin)); got != c.want {
+			if got := describe(h.Edits(origin, &edge.Rescue{})); got != c.want {
 				t.Errorf("%s, in %T: got %q, want %q", why, obj, got, c.want)
 			}
 		}
@@ -100,8 +100,8 @@ func TestPointerToAConditionStaysGoodAcrossAFlush(t *testing.T) {
 	up := meta.FindStatusCondition(obj.Status.Conditions, "Up")
 	h.Renew(value.Fields{}, origin, origin)
 	h.Give(origin.State, 1, true)
-	if up.Status = metav1.ConditionFalse; describe(h.Edits(origin)) != "Up=False" {
-		t.Errorf("got %q", describe(h.Edits(origin)))
+	if up.Status = metav1.ConditionFalse; describe(h.Edits(origin, &edge.Rescue{})) != "Up=False" {
+		t.Errorf("got %q", describe(h.Edits(origin, &edge.Rescue{})))
 	}
 }
 
@@ -111,13 +111,12 @@ func TestValueThatIsSetOnlyUntilAnUpdateIsRescuedOnce(t *testing.T) {
 	for range 4 {
 		obj := decoded(t, server.Object).(*plain)
 		h, origin := hand(obj)
-		h.Rescue = rescue
 		meta.SetStatusCondition(&obj.Status.Conditions, metav1.Condition{Type: "Up", Status: "Unknown", Reason: "Working", ObservedGeneration: 1})
 		fields.Replace(obj, decoded(t, server.Object))
 		meta.SetStatusCondition(&obj.Status.Conditions, metav1.Condition{Type: "Up", Status: "True", Reason: "Ok", Message: "fine", ObservedGeneration: 1})
-		edits := h.Edits(origin)
+		edits := h.Edits(origin, &rescue)
 		server, _ = edge.Build(origin, edits.Onto(origin.State), edits)
-		rescue, history = h.Rescue, append(history, string(server.Find("Up").Status))
+		history = append(history, string(server.Find("Up").Status))
 	}
 	if !slices.Equal(history, []string{"Unknown", "True", "True", "True"}) {
 		t.Errorf("Up was %v", history)
@@ -137,7 +136,7 @@ func TestFlagShowsASetterAndIsInNoEdit(t *testing.T) {
 		stale[0].ObservedGeneration, stale[1].ObservedGeneration = 1, 1
 		h.Give(value.State{Conditions: stale}, 2, true)
 		set(&obj.Status.Conditions[1])
-		edits := h.Edits(origin)
+		edits := h.Edits(origin, &edge.Rescue{})
 		h.Close(edits, origin)
 		left, _ := json.Marshal([]any{edits.Set.Conditions, obj.Status})
 		if describe(edits) != want || strings.Contains(string(left), "fine ") {

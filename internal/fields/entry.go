@@ -2,15 +2,13 @@ package fields
 
 import (
 	"reflect"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusguard/statusguard/internal/value"
 )
 
-// This file reads and edits single conditions. It edits a list in place, as the usual
-// setters do, so that whoever holds the list sees the edit.
+// This file reads and edits single conditions. It edits a list in place, as the usual setters do.
 
 // Get returns obj's condition of a type, or nil. It converts no other entry.
 func (l *Layout) Get(obj metav1.Object, conditionType string) *metav1.Condition {
@@ -35,121 +33,32 @@ func (l *Layout) Get(obj metav1.Object, conditionType string) *metav1.Condition 
 	return &found
 }
 
-// Put sets a condition, of which old is what [Layout.Get] has just returned. The entry gets
-// the very string in c.Status, even if it has an equal one.
+// Put sets a condition, of which old is what [Layout.Get] has just returned.
 func (l *Layout) Put(obj metav1.Object, old *metav1.Condition, c metav1.Condition) {
 	switch {
-	case l.unstructured:
-		putUnstructured(obj, &c, value.Same(old, &c))
-	case l.foreign == nil:
-		l.SetConditions(obj, put(l.Conditions(obj), c))
 	case l.unchanged(old, &c):
-		l.foreign.put(l.conditions.reach(reflect.ValueOf(obj)), &c, true)
-	case l.getter:
-		l.setInPlace(obj, put(l.Conditions(obj), c))
-	default:
-		l.foreign.put(l.conditions.reach(reflect.ValueOf(obj)), &c, false)
-	}
-}
-
-func put(list []metav1.Condition, c metav1.Condition) []metav1.Condition {
-	if entry := value.Find(list, c.Type); entry != nil {
-		*entry = c
-		return list
-	}
-	return append(list, c)
-}
-
-func putUnstructured(obj metav1.Object, c *metav1.Condition, unchanged bool) {
-	switch slot := unstructuredSlot(obj, c.Type); {
-	case unchanged:
-		(*slot).(map[string]any)["status"] = string(c.Status)
-	case slot != nil:
-		*slot = conditionEntry((*slot).(map[string]any), c)
-	default:
+	case l.unstructured && old != nil:
+		slot := unstructuredSlot(obj, c.Type)
+		*slot = conditionEntry((*slot).(map[string]any), &c)
+	case l.unstructured:
 		status := ensureUnstructuredStatus(obj)
 		items, _ := status[conditionsKey].([]any)
-		status[conditionsKey] = append(items, conditionEntry(nil, c))
-	}
-}
-
-func (f *foreignCondition) put(list reflect.Value, c *metav1.Condition, unchanged bool) {
-	item := f.find(list, c.Type)
-	if !unchanged {
+		status[conditionsKey] = append(items, conditionEntry(nil, &c))
+	case l.foreign != nil && !l.getter:
+		list := l.conditions.reach(reflect.ValueOf(obj))
+		item := l.foreign.find(list, c.Type)
 		if !item.IsValid() {
 			list.Set(reflect.Append(list, reflect.Zero(list.Type().Elem())))
 			item = list.Index(list.Len() - 1)
 		}
-		f.set(detach(item), c)
-	}
-	if item.IsValid() && textAt(item, f.status) == string(c.Status) { // an accessor may have its own words
-		detach(f.status.detach(item)).SetString(string(c.Status))
-	}
-}
-
-// setInPlace is SetConditions for a list that has not shrunk. It keeps the array of the old
-// one if that has room.
-func (l *Layout) setInPlace(obj metav1.Object, list []metav1.Condition) {
-	old := l.list(obj)
-	l.SetConditions(obj, list)
-	if next := l.list(obj); old.IsValid() && next.IsValid() && old.Len() <= next.Len() && next.Len() <= old.Cap() {
-		old = old.Slice(0, next.Len())
-		reflect.Copy(old, next)
-		l.setList(obj, old)
-	}
-}
-
-// list returns the slice that holds obj's conditions, or the zero Value.
-func (l *Layout) list(obj metav1.Object) (list reflect.Value) {
-	switch {
-	case l.unstructured:
-		list = reflect.ValueOf(unstructuredStatus(obj)[conditionsKey])
-	case l.inField:
-		list = l.conditions.read(reflect.ValueOf(obj))
-	case l.accessors:
-		list = reflect.ValueOf(l.Conditions(obj))
-	}
-	if list.Kind() != reflect.Slice {
-		return reflect.Value{}
-	}
-	return list.Slice(0, list.Len()) // which does not follow the field
-}
-
-func (l *Layout) setList(obj metav1.Object, list reflect.Value) {
-	switch {
-	case l.unstructured:
-		ensureUnstructuredStatus(obj)[conditionsKey] = list.Interface()
-	case l.inField:
-		l.conditions.reach(reflect.ValueOf(obj)).Set(list)
+		l.foreign.set(detach(item), &c)
 	default:
-		l.SetConditions(obj, list.Interface().([]metav1.Condition))
+		list := l.Conditions(obj)
+		if entry := value.Find(list, c.Type); entry != nil {
+			*entry = c
+		} else {
+			list = append(list, c)
+		}
+		l.SetConditions(obj, list)
 	}
-}
-
-// Held is a list of conditions, which its object may since have let go of.
-type Held struct {
-	layout *Layout
-	list   reflect.Value
-}
-
-// Hold moves obj's conditions to a list that has room for more, and keeps hold of that.
-func (l *Layout) Hold(obj metav1.Object, room int) Held {
-	old := l.list(obj)
-	if !old.IsValid() || old.Len() == 0 {
-		return Held{layout: l}
-	}
-	list := reflect.MakeSlice(old.Type(), old.Len(), old.Len()+room)
-	reflect.Copy(list, old)
-	l.setList(obj, list)
-	return Held{l, list}
-}
-
-// State returns what is in the list now, with whatever has been appended.
-func (h Held) State() value.State {
-	if !h.list.IsValid() {
-		return value.State{}
-	}
-	shell := h.layout.New()
-	h.layout.setList(shell, h.list.Slice(0, h.list.Cap()))
-	return value.NewState(slices.DeleteFunc(slices.Clone(h.layout.Conditions(shell)), func(c metav1.Condition) bool { return c.Type == "" }), 0)
 }

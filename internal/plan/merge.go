@@ -60,22 +60,22 @@ func (w *Write) superseded() bool {
 	case w.Edits.Copy == value.Current: // the function has seen all of it
 		return false
 	}
-	// What this reconcile has sent may have landed, and the function may have written too.
-	known := []value.State{w.Basis.State}
-	if w.Unanswered != nil {
-		known = append(known, w.Unanswered.State)
+	// The function may have written, and what got no answer may have landed. The server
+	// may have reworded that, or pruned its generations.
+	landed := func(sent, now *metav1.Condition) bool {
+		return sent == now || sent != nil && now != nil && sent.Status == now.Status && sent.Reason == now.Reason && sent.LastTransitionTime.Equal(&now.LastTransitionTime)
 	}
-	if w.Edits.Copy != value.Known {
-		known = append(known, w.Edits.Onto(w.Basis.State))
+	return !w.accountsFor(w.Basis.State, value.Same) && (w.Unanswered == nil || !w.accountsFor(w.Unanswered.State, landed)) &&
+		(w.Edits.Copy == value.Known || !w.accountsFor(w.Edits.Onto(w.Basis.State), value.Same))
+}
+
+func (w *Write) accountsFor(known value.State, same func(known, now *metav1.Condition) bool) bool {
+	changed := func(c metav1.Condition) bool {
+		now := w.Stored.Find(c.Type)
+		disputed := w.Owner.Owns(c.Type) && (w.Edits.Removed[c.Type] || w.Edits.Set.Find(c.Type) != nil || now == nil && w.Owner.IsPositive(c.Type))
+		return (disputed || w.guardWrites(c.Type)) && !same(known.Find(c.Type), now)
 	}
-	return !slices.ContainsFunc(known, func(state value.State) bool {
-		changed := func(c metav1.Condition) bool {
-			now := stored.Find(c.Type)
-			disputed := owner.Owns(c.Type) && (w.Edits.Removed[c.Type] || w.Edits.Set.Find(c.Type) != nil || now == nil && owner.IsPositive(c.Type))
-			return (disputed || w.guardWrites(c.Type)) && !value.Same(state.Find(c.Type), now)
-		}
-		return (!owner.Primary || state.Observed == stored.Observed) && !slices.ContainsFunc(state.Conditions, changed) && !slices.ContainsFunc(stored.Conditions, changed)
-	})
+	return (!w.Owner.Primary || known.Observed == w.Stored.Observed) && !slices.ContainsFunc(slices.Concat(known.Conditions, w.Stored.Conditions), changed)
 }
 
 func (w *Write) guardWrites(conditionType string) bool {

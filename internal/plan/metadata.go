@@ -126,19 +126,24 @@ func OnlyStatusChanged(a, b metav1.Object) bool {
 	return reflect.DeepEqual(testAllButStatus(a), testAllButStatus(b))
 }
 
-// SameSpec is OnlyStatusChanged without the labels, annotations and finalizers.
-func SameSpec(a, b metav1.Object) bool { return reflect.DeepEqual(testSpec(a), testSpec(b)) }
+// SameSpec reports whether two whole versions have the same spec. The generation does not always
+// tell: a status with no subresource raises it, and so does a Deployment's annotation.
+func SameSpec(a, b metav1.Object) bool {
+	return a.GetGeneration() == b.GetGeneration() && a.GetGeneration() != 0 || reflect.DeepEqual(testContent(a), testContent(b))
+}
 
 func testAllButStatus(obj metav1.Object) []value.Operation {
 	return append(testSpec(obj), TestMetadata("labels", obj.GetLabels()), TestMetadata("annotations", obj.GetAnnotations()), TestMetadata("finalizers", obj.GetFinalizers()))
 }
 
 func testSpec(obj metav1.Object) []value.Operation {
-	ops := testIdentity(obj)
 	if obj.GetGeneration() != 0 {
-		return ops
+		return testIdentity(obj)
 	}
-	// A Node or a Service has no generation to stand for the rest.
+	return append(testIdentity(obj), testContent(obj)...) // a Node or a Service has no generation to stand for that
+}
+
+func testContent(obj metav1.Object) (ops []value.Operation) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	if err != nil {
 		return append(ops, value.Test("/metadata/resourceVersion", obj.GetResourceVersion()))

@@ -74,7 +74,7 @@ const (
 // Attempts bounds how often one write is tried against other writers.
 const Attempts = 5
 
-// Standing is what other writers have made of a reconcile. It only gets worse.
+// Standing is what other writers have made of a reconcile, from best to worst.
 type Standing int
 
 // The values of [Standing].

@@ -100,7 +100,11 @@ type attempt struct {
 
 // Start returns the first step.
 func (w *Write) Start() Step {
-	w.attempt, w.Limits, w.Postponed = attempt{}, w.Quirks.Limits(), false
+	// A guess is for one write, unless the budget has no room to make it again.
+	guessing := w.attempt.guessing && w.Left-w.Reserve < Attempts
+	if w.attempt, w.Postponed = (attempt{guessing: guessing}), false; !guessing {
+		w.Limits = w.Quirks.Limits()
+	}
 	if w.Unanswered != nil && w.Standing < Superseded {
 		return w.read(Read, w.afterRead)
 	}
@@ -227,7 +231,7 @@ func (w *Write) refused(err error) Step {
 	}
 	write := refusal.Write{Sent: w.Draft.State, Stored: w.Stored.State, Extra: w.Owner.IsExtra, Answer: answer.Status(err)}
 	if stated, learned := w.Limits.Learn(write); learned {
-		if w.Limits, w.Restricted = stated, err; !w.attempt.guessing { // a guess is for one write
+		if w.Limits, w.Restricted = stated, err; !w.attempt.guessing {
 			w.limits = &limits{stated, w.Now.Add(value.OfferInterval)}
 		}
 	} else if guessed, narrowed := w.Limits.Guess(write); narrowed {

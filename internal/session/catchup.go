@@ -54,11 +54,14 @@ func (s *Session) CatchUp(ctx context.Context) error {
 // Restart replaces the object with the server's, and begins the reconcile again from that.
 func (s *Session) Restart(ctx context.Context) error {
 	err := s.read(ctx, s.API, plan.AfterBaseline)
-	if err == nil {
-		s.restartOn(s.Stored)
-		s.record.startLive = false
+	if err != nil {
+		return err
 	}
-	return err
+	// Without a guard, the caller may have set defaults in memory already.
+	if s.BeganLive, s.record.startLive = true, false; !s.Begun || s.Stored.GetResourceVersion() != s.Object.GetResourceVersion() {
+		s.restartOn(s.Stored)
+	}
+	return nil
 }
 
 func (s *Session) restartOn(version *value.Version) {

@@ -19,8 +19,9 @@ import (
 type Memory struct {
 	records expiring.Store[types.UID, record]
 	// These hold for the whole kind.
-	zeros     atomic.Pointer[value.Zeros]
-	flagsLeak atomic.Bool
+	zeros atomic.Pointer[value.Zeros]
+	// hasRun is set once the function has, and writesStatus if it may ever have done that itself.
+	hasRun, writesStatus atomic.Bool
 }
 
 // record is all that is remembered of one object. What it refers to is never edited.
@@ -114,9 +115,6 @@ func (s *Session) Save() {
 	case s.Standing == plan.Deleted:
 		s.memory.records.Delete(s.key) // so a reconcile of a cached copy asks the server again
 		return
-	}
-	if zeros := s.Zeros; len(zeros) > 0 {
-		s.memory.zeros.Store(&zeros)
 	}
 	s.record.quirks = s.Quirks
 	s.memory.records.Update(s.key, func(other record) record {

@@ -4,15 +4,18 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/internal/answer"
+	"github.com/statusguard/statusguard/internal/edge"
+	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/plan"
 	"github.com/statusguard/statusguard/internal/value"
 	"github.com/statusguard/statusguard/internal/wire"
@@ -21,7 +24,7 @@ import (
 // Current returns the newest copy that the server is known to have. It reads only if the
 // function has got hold of one that the session has not seen.
 func (s *Session) Current(ctx context.Context, api wire.API) (client.Object, error) {
-	if s.handout != nil && s.handout.NeedsRead(s.Stored) {
+	if s.handout == nil && s.Object.GetResourceVersion() != s.Began.GetResourceVersion() || s.handout != nil && s.handout.NeedsRead(s.Stored) {
 		if err := s.read(ctx, api, plan.AfterFinal+1); err != nil {
 			return nil, err
 		}
@@ -36,8 +39,20 @@ func (s *Session) Seen() metav1.Object {
 		return s.Stored.Object
 	case s.handout == nil:
 		return s.Began.Object
+	case s.handout.NeedsRead(s.Stored):
+		return edge.Take(s.Object, false).Object
 	}
 	return s.handout.Origin().Object
+}
+
+// Unstored returns the finalizers that the function's object has, and no known version.
+func (s *Session) Unstored() (names []string) {
+	for _, name := range s.Object.GetFinalizers() {
+		if !slices.Contains(s.Began.GetFinalizers(), name) && !slices.Contains(s.Stored.GetFinalizers(), name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // OnlyStatusChanged reports whether a newer copy has the spec and metadata that the function
@@ -86,13 +101,20 @@ func (s *Session) PatchObject(ctx context.Context, edited client.Object) error {
 	if m.Reply == nil {
 		return err
 	}
-	s.handout.TakeAllButStatus(m.Sent.Lock, m.Reply)
+	// A finalizer that is only in memory stays there, for the guard to find.
+	unstored := slices.DeleteFunc(s.Unstored(), func(name string) bool { return !slices.Contains(edited.GetFinalizers(), name) })
+	if s.handout.TakeAllButStatus(m.Sent.Lock, m.Reply); len(unstored) > 0 {
+		s.Object.SetFinalizers(append(s.Object.GetFinalizers(), unstored...))
+	}
 	return errors.Join(err, s.ask(s.Latest()))
 }
 
 func withoutStatus(obj metav1.Object) (value.Object, error) {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
-	content = maps.Clone(content)
+	var content value.Object
+	data, err := json.Marshal(fields.Of(obj).WithStatus(obj, fields.Of(obj).New()))
+	if err == nil {
+		err = json.Unmarshal(data, &content)
+	}
 	delete(content, "status")
 	// Removing a last key must not remove the map, which may have keys that a cache strips.
 	metadata := value.Object{"labels": value.Object{}, "annotations": value.Object{}}

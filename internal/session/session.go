@@ -5,6 +5,7 @@ package session
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -38,20 +39,25 @@ type Session struct {
 	remembered
 }
 
-// Open starts a guard's session on obj, which must have passed [wire.Check]. If shared is set,
-// obj may be a shallow copy of the cache's. It sends nothing.
-func Open(api wire.API, memory *Memory, obj client.Object, shared bool) *Session {
-	s := &Session{Object: obj, API: api}
-	s.Left, s.Now = plan.Budget, time.Now()
-	s.beginOn(edge.Take(obj, shared))
-	s.load(memory)
+// Open starts a guard's session on obj, which must have passed [wire.Check]. It sends nothing.
+// It gives obj a status of its own, since it may be a shallow copy of the cache's.
+func Open(api wire.API, memory *Memory, obj client.Object) *Session {
+	s := open(api, memory, obj, edge.Take(obj, true))
+	s.handout = edge.Hand(obj, s.Stored)
 	return s
 }
 
 // Unguarded starts a session on an object whose status may have edits already. The memory may be nil.
 func Unguarded(api wire.API, memory *Memory, obj client.Object) *Session {
-	s := Open(api, memory, obj, false)
-	s.Begun, s.handout = true, nil
+	s := open(api, memory, obj, edge.Take(obj, false))
+	s.Begun = true
+	return s
+}
+
+func open(api wire.API, memory *Memory, obj client.Object, version *value.Version) *Session {
+	facts := plan.Facts{Stored: version, Basis: version, Generation: version.GetGeneration(), Left: plan.Budget, Now: time.Now()}
+	s := &Session{Facts: facts, Object: obj, API: api, Began: version}
+	s.load(memory)
 	return s
 }
 
@@ -71,11 +77,15 @@ func (s *Session) Run(ctx context.Context, api wire.API, first plan.Step) {
 	if fields.IsNil(api.Reader) {
 		api.Reader = s.API.Reader
 	}
+	known := s.Zeros
 	s.Facts.Run(first, func(request plan.Request) plan.Answer {
 		reply := s.send(ctx, api, request)
 		s.Now = time.Now()
 		return s.notice(request, reply)
 	})
+	if learned := s.Zeros; !maps.Equal(known, learned) {
+		s.memory.zeros.Store(&learned)
+	}
 	s.Save()
 }
 

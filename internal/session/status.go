@@ -21,8 +21,17 @@ func (s *Session) StoreBaseline(ctx context.Context, w *plan.Write) {
 
 // Give hands the function the conditions to work on.
 func (s *Session) Give(state value.State) {
-	s.Begun, s.handout.Rescue = true, s.record.rescue
-	s.handout.Give(state, s.Generation, !s.memory.flagsLeak.Load())
+	s.Begun = true
+	s.handout.Give(state, s.Generation, s.memory.hasRun.Load() && !s.WritesStatus())
+}
+
+// WritesStatus reports whether the guard's function may ever have written status itself.
+func (s *Session) WritesStatus() bool { return s.memory.writesStatus.Load() }
+
+// Close ends a guard's session.
+func (s *Session) Close() {
+	s.handout.Release()
+	s.Save()
 }
 
 // Keep makes an edit of conditions count even if the function assigns its whole status afterwards.
@@ -45,12 +54,10 @@ func (s *Session) edits(ctx context.Context, reserve int) (edits value.Edits, er
 		return edits, err
 	case s.handout == nil:
 		return edits, answer.Outdated(s.Object)
-	case s.handout.Leaked(s.Stored):
-		s.memory.flagsLeak.Store(true)
+	case s.handout.MayHaveWrittenStatus():
+		s.memory.writesStatus.Store(true)
 	}
-	edits = s.handout.Edits(s.Stored)
-	s.record.rescue = s.handout.Rescue
-	return edits, nil
+	return s.handout.Edits(s.Stored, &s.record.rescue), nil
 }
 
 // Flush carries out a write in the middle of the reconcile. It reports whether the edits are
@@ -79,6 +86,7 @@ func (s *Session) Flush(ctx context.Context, w *plan.Write) (renewed bool) {
 func (s *Session) Finish(ctx context.Context, f *plan.Finish) {
 	edits, err := s.edits(ctx, plan.AfterFinal)
 	f.Facts, f.Edits = &s.Facts, edits
+	s.memory.hasRun.Store(true)
 	s.Run(ctx, s.API, f.Start(err))
 	s.handout.Close(edits, s.Stored)
 }

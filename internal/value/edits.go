@@ -16,6 +16,8 @@ type Edits struct {
 	Touched map[string]bool
 	// Removed has the types that it has removed. One that is in Set too was set before that.
 	Removed map[string]bool
+	// Rebuilt is set if none of its conditions is a copy of one that it was handed.
+	Rebuilt bool
 	// Observed is the top-level observedGeneration that it has set, or nil.
 	Observed *int64
 	// Fields are its edits of [Encoded.Fields], and Extras those of each condition's other keys.
@@ -52,7 +54,7 @@ func ConditionEdits(before, after State, marked func(was, now *metav1.Condition)
 	for i := range after.Conditions {
 		now := &after.Conditions[i]
 		was := before.Find(now.Type)
-		isMarked := was != nil && marked != nil && marked(was, now)
+		isMarked := was != nil && marked != nil && now == after.Find(now.Type) && marked(was, now)
 		// A function that appends leaves duplicates, and means the last one that is new.
 		same := func(c metav1.Condition) bool { return Same(&c, now) }
 		if now.Type == "" || !isMarked && (Same(was, now) || now != after.Find(now.Type) && slices.ContainsFunc(before.Conditions, same)) {

@@ -37,11 +37,11 @@ func (f Fields) merge(path string, theirs any, keys *ListKeys) (merged any, cont
 		return theirs, nil
 	case Equal(ours, theirs), slices.ContainsFunc(f.Before, untouched):
 		return ours, nil
+	case f.Twin != nil && untouched(f.Twin) && !isObject(ours):
+		return ours, nil
 	case isList(ours) || isList(theirs):
 		if items, ok := f.mergeItems(path, theirs, keys); ok {
 			return items, nil
-		} else if f.Twin != nil && untouched(f.Twin) {
-			return ours, nil
 		}
 		return theirs, []string{path}
 	case !objectOrAbsent(ours) || !objectOrAbsent(theirs):

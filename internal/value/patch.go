@@ -139,7 +139,7 @@ func editList(path string, base, next, stored []any, places []int, keys *ListKey
 			ops = append(ops, Operation{Op: "move", From: at(i + ahead), Path: at(i)})
 		}
 		if !Equal(base[from], next[i]) {
-			check(i, next[i])
+			check(i, base[from])
 			ops = append(ops, JSONPatch(at(i), withoutZeros(base[from], next[i]), next[i], stored[from], keys)...)
 		}
 	}

@@ -106,3 +106,22 @@ func FromRaw(raw *unstructured.Unstructured, like client.Object) (client.Object,
 	}
 	return obj, runtime.DefaultUnstructuredConverter.FromUnstructured(raw.Object, obj)
 }
+
+// Fetch returns the object that has target's kind and name, in one request.
+func (a API) Fetch(ctx context.Context, target client.Object) (client.Object, error) {
+	reader := a.Reader
+	if fields.IsNil(reader) {
+		reader = a.Client // which does not cache unstructured objects unless told to
+	}
+	raw, err := a.rawStub(target)
+	if err == nil {
+		err = reader.Get(ctx, client.ObjectKeyFromObject(target), raw)
+	}
+	switch {
+	case err == nil:
+		return FromRaw(raw, target)
+	case answer.Absent(err, target.GetName()):
+		return nil, err
+	}
+	return nil, answer.NotAbsence(err)
+}

@@ -25,7 +25,7 @@ func (l Link[O, D]) Delete(ctx context.Context, origin O) (reconcile.Result, err
 	bounded, cancel := l.bound(ctx)
 	defer cancel()
 	switch gone, err := l.remove(bounded, origin, target); {
-	case gone, apierrors.IsNotFound(err), l.api().LacksKind(target, err):
+	case gone, apierrors.IsNotFound(err), l.api().lacksKind(target, err):
 		l.unknown(origin, ReasonMissing, describe(target)+" does not exist")
 		return reconcile.Result{}, nil
 	case err == nil:
@@ -53,7 +53,7 @@ func (l Link[O, D]) remove(ctx context.Context, origin O, target D) (gone bool, 
 		return false, nil
 	}
 	// The lock spares a copy that another origin has taken over since the read.
-	if err := l.api().Delete(ctx, stored, client.Preconditions{ResourceVersion: ptr.To(stored.GetResourceVersion())}); err != nil {
+	if err := l.api().delete(ctx, stored, client.Preconditions{ResourceVersion: ptr.To(stored.GetResourceVersion())}); err != nil {
 		return false, err
 	}
 	_, err = l.read(ctx, target)

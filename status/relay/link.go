@@ -146,7 +146,7 @@ func (l Link[O, D]) identify(ctx context.Context, origin O) Origin {
 	return id
 }
 
-func (l Link[O, D]) api() wire.API { return wire.API{Client: l.Client, Reader: l.APIReader} }
+func (l Link[O, D]) api() cluster { return cluster{wire.API{Client: l.Client, Reader: l.APIReader}} }
 
 // read returns the copy as its server has it now.
 func (l Link[O, D]) read(ctx context.Context, target D) (D, error) {

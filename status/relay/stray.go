@@ -25,7 +25,7 @@ func (l Link[O, D]) discard(ctx context.Context, origin O, stray D) error {
 	}
 	ctx, cancel := l.bound(context.WithoutCancel(ctx))
 	defer cancel()
-	if err := l.api().Delete(ctx, stray, client.Preconditions{UID: ptr.To(stray.GetUID())}); client.IgnoreNotFound(err) != nil {
+	if err := l.api().delete(ctx, stray, client.Preconditions{UID: ptr.To(stray.GetUID())}); client.IgnoreNotFound(err) != nil {
 		// Only its text: the reconcile has failed even if this is an outage.
 		return errors.Join(lost, fmt.Errorf("the copy could not be deleted again, so delete it by hand if it stays: %s", explain(err).Error()))
 	}

@@ -19,7 +19,6 @@ import (
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/plan"
 	"github.com/statusguard/statusguard/internal/running"
-	"github.com/statusguard/statusguard/internal/wire"
 )
 
 // Sync creates or updates the copy, then relays its status as [Link.Receive]
@@ -131,14 +130,14 @@ func (l Link[O, D]) update(ctx context.Context, origin O, stored, next D) (D, er
 	if r != nil && r.Session.Noted(topic, attempt) {
 		return stored, nil
 	}
-	reply, err := as[D](l.api().PatchCopy(ctx, stored, client.RawPatch(client.Merge.Type(), data)))
+	reply, err := as[D](l.api().patch(ctx, stored, client.RawPatch(client.Merge.Type(), data)))
 	if err != nil {
 		return reply, err
 	}
 	if stamp, _ := OriginOf(reply); stamp.UID != origin.GetUID() || stamp.Generation != origin.GetGeneration() || stamp.key() != client.ObjectKeyFromObject(origin) {
 		return reply, answer.NotKept("the annotation " + OriginAnnotation)
 	}
-	if err := wire.CheckContent(next, reply); err != nil {
+	if err := checkContent(next, reply); err != nil {
 		return reply, err
 	}
 	if r != nil && plan.OnlyStatusChanged(stored, reply) {
@@ -150,7 +149,7 @@ func (l Link[O, D]) update(ctx context.Context, origin O, stored, next D) (D, er
 func (l Link[O, D]) create(ctx context.Context, origin O, id Origin, target D) (D, error) {
 	next, err := l.render(origin, id, target)
 	if err == nil {
-		err = l.api().Create(ctx, next)
+		err = l.api().create(ctx, next)
 	}
 	if err != nil {
 		return next, err

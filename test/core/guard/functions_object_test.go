@@ -101,22 +101,33 @@ func TestNamesakeThatTheFunctionReadsIsLeftAlone(t *testing.T) {
 	r.WantStored(w, "")
 }
 
-func TestFunctionsOwnStatusUpdateStoresTheGuardsFlagOnceAtMost(t *testing.T) {
+func TestFunctionsOwnStatusUpdateStoresNothingOfTheGuards(t *testing.T) {
 	o := rig.NewOwn[rig.Classic](t, rig.OwnSchema)
-	o.Must(o.Reconcile(rig.Mark))
-	o.EditSpec(o.Raw)
-	flagged := 0
-	for range 4 {
+	for range 3 {
 		o.Must(o.Reconcile(func(ctx context.Context, obj rig.Classic) error {
+			c := &obj.Status.Conditions[1]
+			c.Status, c.Reason, c.Message = "True", "Created", "it exists"
 			o.Must(o.Client.Status().Update(ctx, obj))
-			if strings.Contains(o.StoredJSON(o.Raw, "conditions"), `exists "`) {
-				flagged++
-			}
-			conditions.MarkTrue(obj, "Provisioned", "Created", "it exists")
-			return status.WaitingForEvent("Soon", "")
+			o.Equal("a message that ends in a space", strings.Contains(o.StoredJSON(o.Raw, "conditions"), ` "`), false)
+			return nil
 		}))
+		o.Want("Ready=True Provisioned=True")
+		o.EditSpec(o.Raw)
 	}
-	o.Equal("updates that stored the flag", flagged, 1)
+}
+
+func TestSetterThatComparesFirstIsNoticedInATypeWithNoGeneration(t *testing.T) {
+	o := rig.NewOwn[rig.Classic](t, rig.OwnSchema)
+	for range 2 {
+		o.Must(o.Reconcile(func(_ context.Context, obj rig.Classic) error {
+			if c := &obj.Status.Conditions[1]; c.Status != "True" || c.Message != "it exists" {
+				c.Status, c.Reason, c.Message = "True", "Created", "it exists"
+			}
+			return nil
+		}))
+		o.Want("Ready=True Provisioned=True")
+		o.EditSpec(o.Raw)
+	}
 }
 
 type loopError struct{}

@@ -3,11 +3,13 @@ package guard_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/conditions"
@@ -146,4 +148,27 @@ func TestPatchObjectSparesAnnotationsThatTheCacheStrips(t *testing.T) {
 		return status.PatchObject(ctx, w, func(w *v1.Widget) error { delete(w.Annotations, "example.com/trigger"); return nil })
 	})))
 	r.Equal("annotations", rig.Stored(r, w).Annotations, map[string]string{"example.com/pay": "a marker"})
+}
+
+func TestPatchObjectAfterALaggingGetKeepsOthersFinalizer(t *testing.T) {
+	r := rig.New(t)
+	guard, w := rig.ReadyWidget(r)
+	r.Frozen = w
+	r.Patch(w, `{"metadata":{"finalizers":["`+rig.Theirs+`"]}}`)
+	_, err := guard.Run(r.Context(), rig.Stored(r, w), rig.Does(func(ctx context.Context, w *v1.Widget) error {
+		r.Must(r.Client.Get(ctx, client.ObjectKeyFromObject(w), w))
+		return status.PatchObject(ctx, w, func(w *v1.Widget) error { controllerutil.AddFinalizer(w, rig.Ours); return nil })
+	}))
+	if got := rig.Stored(r, w).Finalizers; !slices.Contains(got, rig.Theirs) {
+		t.Errorf("finalizers %v, error %v", got, err)
+	}
+}
+
+func TestPatchObjectWithAGoSliceInAnUnstructuredSpec(t *testing.T) {
+	r := rig.New(t)
+	guard, u := rig.InstallVariant(r, func(*rig.SchemaProps) {})
+	r.Must(rig.Reconcile(r, guard, u, rig.Does(func(ctx context.Context, u rig.Untyped) error {
+		u.Object["spec"] = map[string]any{"data": map[string]string{"a": "default"}}
+		return status.PatchObject(ctx, u, func(u rig.Untyped) error { u.SetAnnotations(map[string]string{"a": "b"}); return nil })
+	})))
 }

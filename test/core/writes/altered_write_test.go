@@ -280,3 +280,27 @@ func TestUnstructuredKindReportsAPrunedFalseButNotItsLackOfAGeneration(t *testin
 	r.Must(err)
 	r.Equal("dropped", reports[1].Dropped, []string{"status.encrypted"})
 }
+
+func TestLostFlushReplyOnAnOldCRDCostsNoEdits(t *testing.T) {
+	for name, schema := range map[string]func(*rig.SchemaProps){
+		"current CRD":             func(*rig.SchemaProps) {},
+		"no condition generation": rig.ConditionSchema(func(s *rig.SchemaProps) { delete(s.Properties, "observedGeneration") }),
+		"no status generation":    func(s *rig.SchemaProps) { delete(s.Properties, "observedGeneration") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := rig.New(t)
+			guard, u := rig.InstallVariant(r, schema)
+			r.Must(rig.Reconcile(r, guard, u, rig.Provision))
+			r.On("PATCH status", 1, rig.LoseReply)
+			err := rig.Reconcile(r, guard, u, rig.Does(func(ctx context.Context, u rig.Untyped) error {
+				conditions.MarkFalse(u, "Provisioned", "Creating", "")
+				_ = status.Flush(ctx) // progress only
+				r.Must(unstructured.SetNestedField(u.Object, "vol-1", "status", "phase"))
+				return rig.Mark(ctx, u)
+			}))
+			if got := r.StoredJSON(u, "phase"); got != `"vol-1"` {
+				t.Errorf("the ID is %s: %v", got, err)
+			}
+		})
+	}
+}

@@ -3,12 +3,14 @@ package writes_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -131,5 +133,62 @@ func TestANewProcessKeepsStatusRejectedWhileTheServerDropsAnInput(t *testing.T) 
 			r.Must(rig.Reconcile(r, rig.NewGuard[*v1.Widget](r), w, rig.Does(body)))
 			r.Equal("still rejected once the webhook is gone", reason() == status.ReasonStatusRejected, false)
 		})
+	}
+}
+
+func TestIDIsStoredThoughRefusalsAndConflictsUseManyRequests(t *testing.T) {
+	for _, refused := range [][]string{{"count"}, {"count", "members"}} {
+		for _, wording := range []string{"status.%s is not allowed", "%s is not allowed"} {
+			for _, fails := range []error{nil, errors.New(strings.Repeat("bad gateway ", 100))} {
+				for _, extra := range []string{"", "baseline", "slow reads", "baseline slow reads"} {
+					t.Run(fmt.Sprint(refused, wording, fails != nil, extra), func(t *testing.T) {
+						r := rig.New(t)
+						r.Admit(func(q *admission.Request) *metav1.Status {
+							if q.Object == nil || !q.Status {
+								return nil
+							}
+							if _, has, _ := unstructured.NestedFieldNoCopy(q.Object.Object, "status", "phase"); !has && strings.Contains(extra, "baseline") {
+								return admission.Deny(403, metav1.StatusReasonForbidden, "incomplete")
+							}
+							for _, name := range refused {
+								if _, has, _ := unstructured.NestedFieldNoCopy(q.Object.Object, "status", name); has {
+									return admission.Deny(403, metav1.StatusReasonForbidden, fmt.Sprintf(wording, name))
+								}
+							}
+							return nil
+						})
+						guard, w, made := rig.NewGuard[*v1.Widget](r), rig.Create(r, &v1.Widget{}), 0
+						if strings.Contains(extra, "slow") {
+							r.SetFault(func(request string, send func() (*http.Response, error)) (*http.Response, error) {
+								if request == "GET status" {
+									return rig.Answer(403)(send)
+								}
+								return send()
+							})
+						}
+						fn := finalizer.Wrap(r.Client, rig.Ours, rig.Does(func(ctx context.Context, w *v1.Widget) error {
+							if w.Status.Phase == "" {
+								made++
+								w.Status.Phase = "vol"
+							}
+							if w.Status.Count = 1; len(refused) > 1 {
+								w.Status.Members = []string{"a"}
+							}
+							r.Patch(w, fmt.Sprintf(`{"metadata":{"annotations":{"beat":"%d"}}}`, rig.Serial.Add(1)))
+							_ = rig.Mark(ctx, w)
+							return fails
+						}), rig.Returns(nil))
+						var sent []int
+						for range 4 {
+							_ = rig.Reconcile(r, guard, w, fn)
+							sent = append(sent, len(r.Sent()))
+						}
+						if made != 1 {
+							t.Errorf("made %d, requests %v, stored %s", made, sent, rig.Brief(rig.Stored(r, w)))
+						}
+					})
+				}
+			}
+		}
 	}
 }

@@ -1,4 +1,4 @@
-package wire
+package relay
 
 import (
 	"context"
@@ -15,35 +15,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/internal/answer"
-	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/value"
+	"github.com/statusguard/statusguard/internal/wire"
 )
 
-// These methods keep a whole object that the caller knows only by name, such as
-// the relay's copy. A Conflict from any of them asks the caller to fetch again.
+// cluster makes the requests for a copy. A Conflict from any of them asks the caller to fetch again.
+type cluster struct{ wire.API }
 
-// Fetch returns the object that has target's kind and name.
-func (a API) Fetch(ctx context.Context, target client.Object) (client.Object, error) {
-	reader := a.Reader
-	if fields.IsNil(reader) {
-		reader = a.Client // which does not cache unstructured objects unless told to
-	}
-	raw, err := a.rawStub(target)
-	if err == nil {
-		err = reader.Get(ctx, client.ObjectKeyFromObject(target), raw)
-	}
-	switch {
-	case err == nil:
-		return FromRaw(raw, target)
-	case answer.Absent(err, target.GetName()):
-		return nil, err
-	}
-	return nil, answer.NotAbsence(err)
-}
-
-// LacksKind reports whether err means that the cluster has target's kind in no
+// lacksKind reports whether err means that the cluster has target's kind in no
 // version, and so has no such object either.
-func (a API) LacksKind(target client.Object, err error) bool {
+func (a cluster) lacksKind(target client.Object, err error) bool {
 	if !meta.IsNoMatchError(err) && !answer.IsOtherNotFound(err) {
 		return false
 	}
@@ -60,8 +41,8 @@ func (a API) LacksKind(target client.Object, err error) bool {
 	return asked && lacks(kind.GroupKind(), kind.Version) && lacks(kind.GroupKind()) // a fixed mapper still has the version
 }
 
-// Create stores a new object, and leaves it as stored.
-func (a API) Create(ctx context.Context, obj client.Object) error {
+// create stores a new object, and leaves it as stored.
+func (a cluster) create(ctx context.Context, obj client.Object) error {
 	err := a.Client.Create(ctx, obj)
 	if apierrors.IsAlreadyExists(err) {
 		return answer.Conflict(obj, "it was created during the reconcile")
@@ -69,9 +50,9 @@ func (a API) Create(ctx context.Context, obj client.Object) error {
 	return answer.NotAbsence(err)
 }
 
-// PatchCopy sends a locked patch for stored, and returns the reply.
-func (a API) PatchCopy(ctx context.Context, stored client.Object, patch client.Patch) (client.Object, error) {
-	reply := Stub(stored)
+// patch sends a locked patch for stored, and returns the reply.
+func (a cluster) patch(ctx context.Context, stored client.Object, patch client.Patch) (client.Object, error) {
+	reply := wire.Stub(stored)
 	err := a.confirmAbsence(ctx, stored, a.Client.Patch(ctx, reply, patch))
 	if apierrors.IsNotFound(err) {
 		err = answer.Conflict(stored, "it was deleted during the reconcile")
@@ -79,14 +60,14 @@ func (a API) PatchCopy(ctx context.Context, stored client.Object, patch client.P
 	return reply, err
 }
 
-// Delete deletes stored if the preconditions hold.
-func (a API) Delete(ctx context.Context, stored client.Object, preconditions client.Preconditions) error {
+// delete deletes stored if the preconditions hold.
+func (a cluster) delete(ctx context.Context, stored client.Object, preconditions client.Preconditions) error {
 	err := a.Client.Delete(ctx, stored, preconditions, client.PropagationPolicy(metav1.DeletePropagationBackground))
 	return a.confirmAbsence(ctx, stored, err)
 }
 
 // confirmAbsence leaves a write's 404 as NotFound only if a read agrees.
-func (a API) confirmAbsence(ctx context.Context, obj client.Object, err error) error {
+func (a cluster) confirmAbsence(ctx context.Context, obj client.Object, err error) error {
 	if !apierrors.IsNotFound(err) {
 		return err
 	}
@@ -100,9 +81,9 @@ func (a API) confirmAbsence(ctx context.Context, obj client.Object, err error) e
 	return errors.Join(answer.NotAbsence(err), readErr)
 }
 
-// CheckContent fails unless stored holds all that wanted has besides its metadata
+// checkContent fails unless stored holds all that wanted has besides its metadata
 // and status.
-func CheckContent(wanted, stored client.Object) error {
+func checkContent(wanted, stored client.Object) error {
 	next, errWanted := runtime.DefaultUnstructuredConverter.ToUnstructured(wanted)
 	got, errStored := runtime.DefaultUnstructuredConverter.ToUnstructured(stored)
 	if err := errors.Join(errWanted, errStored); err != nil {
