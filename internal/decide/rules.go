@@ -1,5 +1,5 @@
 // Package decide turns the stored status, the function's edits and the outcome of a
-// reconcile into the next status. It does no I/O and changes none of its inputs.
+// reconcile into the next status. It does no I/O, and changes no Input.
 package decide
 
 import (

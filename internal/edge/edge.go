@@ -1,5 +1,5 @@
 // Package edge turns a user's object into values and back, and finds what the reconcile
-// function has set. It is the only part of the core that touches the function's object.
+// function has set. It is the only part of the core that touches the status of the function's object.
 package edge
 
 import (
