@@ -220,7 +220,7 @@ func (h *Handout) sinceReread(now value.State, version *value.Version, rescue *R
 		stored := version.Find(name)
 		return value.Same(stored, h.origin.Find(name)) || value.Alike(stored, held.Set.Find(name)) || value.Alike(stored, h.set.Find(name))
 	})
-	return lost.Then(value.ConditionEdits(version.State, now, h.inJournal))
+	return lost.Then(value.ConditionEdits(version.State, now, nil))
 }
 
 // rescued returns the edits that setters other than this library's have made in the held list.

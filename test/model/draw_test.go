@@ -55,6 +55,9 @@ func drawSetup(r *rand.Rand) setup {
 	if s.Type == unstampedType || oneIn(5) {
 		s.Age |= lacksStamps
 	}
+	if s.Type == unstampedType && s.Policy == status.GenerationSetByBody {
+		s.WrittenByOthers = false // NewGuard refuses that
+	}
 	// With neither stamps nor the top-level field, nothing tells generations apart.
 	s.HookPrunesStamps = s.Age.has(lacksStamps) || oneIn(2)
 	return s

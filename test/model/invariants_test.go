@@ -100,6 +100,9 @@ func (w *world) checkIdle() {
 	if w.deed.usesClient() { // a live read, to tell the function's edits from the server's
 		allowed = 1
 	}
+	if w.ending == pauses && w.does(refusesGrowth) && storedStatus(w.stored(), "Paused") != metav1.ConditionTrue {
+		allowed++ // the pause is still to be shown, and there may be room by now
+	}
 	if w.last.requests > allowed {
 		w.fail("idle-requests", "%d requests in a reconcile with nothing to do", w.last.requests)
 	}

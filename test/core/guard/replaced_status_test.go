@@ -83,6 +83,17 @@ func TestFalseInputOutlastsTheFunctionsOwnWrite(t *testing.T) {
 	}
 }
 
+func TestInputMarkedAgainBeforeAnUpdateCountsForTheNewSpec(t *testing.T) {
+	r := rig.New(t)
+	guard, w := rig.ReadyWidget(r)
+	r.EditSpec(w)
+	r.Must(rig.Reconcile(r, guard, w, rig.Does(func(ctx context.Context, w *v1.Widget) error {
+		r.Must(rig.Mark(ctx, w))
+		return r.Client.Update(ctx, w)
+	})))
+	r.WantStored(w, "Ready=True/Satisfied@2 Provisioned=True/Created@2")
+}
+
 func TestFalseInputInANewUnstructuredListOutlastsAnUpdate(t *testing.T) {
 	o := rig.New(t)
 	u := rig.Create(o, rig.Raw("Plain"))
