@@ -113,11 +113,12 @@ func (d *decider) moveSummary(effects effects, inputs, cause conditions.Verdict)
 		health = d.nameMisspelt(inputs)
 	case effects.failure != set || !d.KeepSummary:
 		health = cause
-	case d.inputsEdited():
+	case d.inputsEdited() && (!d.NoConditionGeneration || d.NoStatusGeneration || d.next.Observed != 0):
 		d.put(d.Summary, inputs)
 		return cause, true
 	default:
-		// The function failed before it learned anything that could raise the summary.
+		// The function failed before it learned anything that could raise the summary, or no
+		// generation is stored yet, so that a True would pass for every later spec's.
 		d.lowerSummary(inputs)
 		return cause, true
 	}

@@ -2,6 +2,7 @@ package kinds_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -203,4 +204,15 @@ func TestWithNoStampsAFunctionMaySetEveryCondition(t *testing.T) {
 		o.Must(o.Reconcile(rig.Mark))
 		o.Want("Provisioned=True")
 	})
+}
+
+func TestKeptSummaryIsNotRaisedWhileNoGenerationIsStored(t *testing.T) {
+	o := rig.NewOwn[rig.Classic](t, rig.OwnSchema, func(o *status.Options[rig.Classic]) {
+		o.Conditions = conditions.NewSet("Ready", conditions.Positive("Provisioned"), conditions.Informational("Degraded"))
+		o.FailureCondition, o.KeepSummaryOnFailure = "Degraded", true
+	})
+	err := o.Reconcile(func(ctx context.Context, obj rig.Classic) error { return errors.Join(rig.Mark(ctx, obj), rig.ErrBoom) })
+	o.Equal("failed", errors.Is(err, rig.ErrBoom), true)
+	o.EditSpec(o.Raw)
+	o.Equal("Ready for the new spec", conditions.IsTrue(rig.Stored(o.Rig, o.Raw), "Ready"), false)
 }
