@@ -78,6 +78,7 @@ func TestAnOutageIsUnknownAndARefusalIsAnError(t *testing.T) {
 		apierrors.NewServiceUnavailable("starting"):       relay.ReasonUnreachable,
 		apierrors.NewTooManyRequests("busy", 1):           relay.ReasonUnreachable,
 		apierrors.NewTimeoutError("slow", 1):              relay.ReasonUnreachable,
+		context.DeadlineExceeded:                          relay.ReasonUnreachable,
 		apierrors.NewUnauthorized("expired"):              relay.ReasonFailed,
 		apierrors.NewInternalError(errors.New("webhook")): relay.ReasonFailed,
 	} {

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
-
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,11 +44,13 @@ func (l Link[O, D]) Sync(ctx context.Context, origin O) (reconcile.Result, error
 	}
 	bounded, cancel := l.bound(ctx)
 	defer cancel()
+	// Not retry.RetryOnConflict, which in older versions of client-go returns nil for a timeout.
 	var stored D
-	err = retry.RetryOnConflict(wait.Backoff{Steps: plan.Attempts}, func() (err error) {
-		stored, err = l.send(bounded, origin, target)
-		return err
-	})
+	for range plan.Attempts {
+		if stored, err = l.send(bounded, origin, target); !apierrors.IsConflict(err) {
+			break
+		}
+	}
 	if err != nil {
 		return l.fail(ctx, origin, target, err)
 	}
