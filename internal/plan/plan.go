@@ -39,6 +39,9 @@ type Request struct {
 	Most int
 }
 
+// IsRead reports whether the request changes nothing and asks for the object.
+func (r Request) IsRead() bool { return r.Verb == Read || r.Verb == ReadRaw }
+
 // Answer is the server's. It has a version or an error.
 type Answer struct {
 	Version *value.Version
@@ -143,12 +146,12 @@ func (f *Facts) hear(request Request, reply Answer) {
 	switch {
 	case errors.Is(reply.Err, answer.ErrFilteredOut):
 		f.Standing = max(f.Standing, FilteredOut)
-	case request.Verb <= ReadRaw && apierrors.IsNotFound(reply.Err): // only a read can say so
+	case request.IsRead() && apierrors.IsNotFound(reply.Err): // only a read can say so
 		f.Standing = Deleted
 	case reply.Err != nil || request.DryRun:
 	case !f.Begun:
 		f.Stored, f.Basis, f.Unanswered = reply.Version, reply.Version, nil
-		if request.Verb <= ReadRaw {
+		if request.IsRead() {
 			f.Generation = reply.Version.GetGeneration()
 		}
 	default:

@@ -58,7 +58,7 @@ func (s *Session) Restart(ctx context.Context) error {
 		return err
 	}
 	// Without a guard, the caller may have set defaults in memory already.
-	if s.BeganLive, s.record.startLive = true, false; !s.Begun || s.Stored.GetResourceVersion() != s.Object.GetResourceVersion() {
+	if s.BeganLive, s.record.startLive = true, false; !s.Begun && s.Began != s.Stored || s.Stored.GetResourceVersion() != s.Object.GetResourceVersion() {
 		s.restartOn(s.Stored)
 	}
 	return nil

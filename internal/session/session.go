@@ -83,7 +83,7 @@ func (s *Session) Run(ctx context.Context, api wire.API, first plan.Step) {
 		s.Now = time.Now()
 		return s.notice(request, reply)
 	})
-	if learned := s.Zeros; !maps.Equal(known, learned) {
+	if learned := s.Zeros; !maps.Equal(known, learned) && s.memory != nil {
 		s.memory.zeros.Store(&learned)
 	}
 	s.Save()
@@ -117,12 +117,11 @@ func (s *Session) send(ctx context.Context, api wire.API, request plan.Request) 
 
 // notice keeps the function's object and the record in step with an answer.
 func (s *Session) notice(request plan.Request, reply plan.Answer) plan.Answer {
-	isRead := request.Verb <= plan.ReadRaw
 	switch {
 	case request.DryRun:
 		return reply
 	case reply.Err != nil:
-		s.record.unsure = s.record.unsure || !isRead && answer.MayHaveLanded(reply.Err)
+		s.record.unsure = s.record.unsure || !request.IsRead() && answer.MayHaveLanded(reply.Err)
 		return reply
 	}
 	version := reply.Version.GetResourceVersion()
@@ -131,7 +130,7 @@ func (s *Session) notice(request plan.Request, reply plan.Answer) plan.Answer {
 		// It has the server's status as it was before the caller's edits.
 		s.handout, s.Basis = edge.Hand(s.Object, reply.Version), reply.Version
 	}
-	if !isRead {
+	if !request.IsRead() {
 		if s.handout != nil {
 			s.handout.Follow(request.Lock, reply.Version)
 		}
