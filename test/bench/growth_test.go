@@ -60,7 +60,9 @@ func BenchmarkGrowth(b *testing.B) {
 			for i, name := range names {
 				few, many := costs[4*i].minus(costs[4*i+1]), costs[4*i+2].minus(costs[4*i+3])
 				figure("  %s\t%.0f\t%.0f\t%.1f", name, few.median().nanoseconds/1000, many.median().nanoseconds/1000, many.timeOver(few))
-				worst = max(worst, many.timeOver(few))
+				if worst = max(worst, many.timeOver(few)); min(few.median().nanoseconds, many.median().nanoseconds) <= 0 {
+					b.Errorf("%s: the guard's time is lost in the function's", name)
+				}
 			}
 			atMost("ten times the conditions, list items or map keys: the worst growth of time on a "+crd+" CRD", worst, 15)
 		})
@@ -143,7 +145,14 @@ func recordLoad[T client.Object](tb testing.TB, server *cluster.Cluster, who con
 	if !conditions.IsTrue(after, ready) {
 		tb.Fatalf("the job is not finished: %v", conditions.Get(after, ready).Stored)
 	}
-	rest := func(c *oneObject) func() {
+	// What the function costs depends on what the guard hands it.
+	rest := func(stored client.Object) func() {
+		c := &oneObject{types: who.scheme()}
+		guard := must(job.newGuard(&oneObject{types: who.scheme(), stored: stored, reply: after}))(tb)
+		must(guard.Wrap(func(ctx context.Context, obj T) (reconcile.Result, error) {
+			c.stored = obj.DeepCopyObject().(T)
+			return function(ctx, obj)
+		}).Reconcile(ctx, request))(tb)
 		return func() {
 			obj := who.empty()
 			check(tb, c.Get(ctx, request.NamespacedName, obj))
@@ -154,7 +163,7 @@ func recordLoad[T client.Object](tb testing.TB, server *cluster.Cluster, who con
 	writing, resting := &oneObject{types: who.scheme(), stored: before, reply: after}, &oneObject{types: who.scheme(), stored: after, reply: after}
 	settled := run(resting)
 	return [2]recorded{
-		{"a write", func() { run(writing) }, rest(writing)},
-		{"a no-op", func() { must(settled.Reconcile(ctx, request))(tb) }, rest(resting)},
+		{"a write", func() { run(writing) }, rest(before)},
+		{"a no-op", func() { must(settled.Reconcile(ctx, request))(tb) }, rest(after)},
 	}
 }
