@@ -29,7 +29,9 @@ func (in *Input) Heeds(conditionType string) bool {
 	if in.Outcome.Ending == Tolerated { // functions mark an input False for any error
 		return slices.Contains(in.Claims, conditionType)
 	}
-	return (in.Primary || in.Role(conditionType) != Foreign) && (!in.Edits.Touched[conditionType] || !in.rewritten())
+	// A setter that rewrites the list also drops the keys that it does not know.
+	incidental := in.Edits.Touched[conditionType] || !in.Owns(conditionType) && in.Edits.Set.Find(conditionType) == nil && !in.Edits.Removed[conditionType]
+	return (in.Primary || in.Role(conditionType) != Foreign) && (!incidental || !in.rewritten())
 }
 
 // rewritten reports whether a setter has touched every entry. Those that the guard computes show

@@ -24,15 +24,17 @@ import (
 //	where the present list came from   hands out the types at an address of their own
 //	whether the object was replaced    does the same with the resourceVersion
 //
-// An address is in no request. The flag is a space at the end of the message, which the library
-// never sends. The function's own status write would, so it gets none until a reconcile has
-// shown that it makes no such write.
+// An address is in no request. The flag is a hair space at the end of the message, which the library
+// takes off wherever in status the function has copied it. The function's own status write would
+// send it, so it gets none until a reconcile has shown that it makes no such write.
 
 // evidence is the part of a [Handout] that watches conditions.
 type evidence struct {
 	// state is what the function was last handed, and planted is set unless that is simply what is stored.
 	state   value.State
 	planted bool
+	// flagged has each message that has had a flag: with it, and then without.
+	flagged []string
 	// lists are the first and the latest that it has been handed, the newest last.
 	lists []handedList
 	// set and removed are the journal since then.
@@ -54,7 +56,7 @@ type handedList struct {
 }
 
 const (
-	flag = " "
+	flag = "\u200a"
 	// room is for the conditions that the function appends.
 	room = 8
 	// maxLists keeps the cost of a flush from growing with the number before it.
@@ -111,6 +113,7 @@ func (h *Handout) Give(state value.State, generation int64, flags bool) {
 		state.Conditions = slices.Clone(state.Conditions)
 		for i := range state.Conditions {
 			if c := &state.Conditions[i]; flags && c.ObservedGeneration != 0 && c.ObservedGeneration != generation && !strings.HasSuffix(c.Message, flag) {
+				h.flagged = append(h.flagged, c.Message+flag, c.Message)
 				c.Message += flag
 			}
 		}
@@ -180,7 +183,7 @@ func (h *Handout) sinceHandout(now value.State, source *handedList) value.Edits 
 	for _, sent := range h.handed[1:] {
 		edits = value.ConditionEdits(sent.State, now, nil).Then(edits)
 	}
-	return h.unflagged(edits)
+	return edits
 }
 
 func (h *Handout) inJournal(_, now *metav1.Condition) bool {
@@ -193,14 +196,16 @@ func (h *Handout) wasAssigned(was, now *metav1.Condition) bool {
 		now.Reason != "" && address(&was.Reason) != address(&now.Reason) || now.Message != "" && address(&was.Message) != address(&now.Message))
 }
 
-// unflagged takes the flag off the messages of conditions that were edited in other ways.
+// unflagged takes the flags off the messages and the fields in edits, which it may change.
 func (h *Handout) unflagged(edits value.Edits) value.Edits {
-	for i := 0; h.planted && i < len(edits.Set.Conditions); i++ {
-		c := &edits.Set.Conditions[i]
-		if handed := h.state.Find(c.Type); handed != nil && c.Message == handed.Message && !value.Alike(handed, h.origin.Find(c.Type)) {
-			c.Message = strings.TrimSuffix(c.Message, flag)
-		}
+	if h.flagged == nil {
+		return edits
 	}
+	unflag := strings.NewReplacer(h.flagged...).Replace
+	for i := range edits.Set.Conditions {
+		edits.Set.Conditions[i].Message = unflag(edits.Set.Conditions[i].Message)
+	}
+	edits.Fields.After = value.MapText(edits.Fields.After, unflag)
 	return edits
 }
 

@@ -64,7 +64,7 @@ func (h *Handout) Edits(stored *value.Version, rescue *Rescue) value.Edits {
 	if found.Fields, found.Extras, found.Err = rest.Fields, rest.Extras, rest.Err; now.Observed != observed {
 		found.Observed = ptr.To(now.Observed)
 	}
-	return h.earlier().Then(found)
+	return h.unflagged(h.earlier().Then(found))
 }
 
 // replacement returns the version that the function has replaced its object with or, if the

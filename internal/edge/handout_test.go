@@ -139,7 +139,7 @@ func TestFlagShowsASetterAndIsInNoEdit(t *testing.T) {
 		edits := h.Edits(origin, &edge.Rescue{})
 		h.Close(edits, origin)
 		left, _ := json.Marshal([]any{edits.Set.Conditions, obj.Status})
-		if describe(edits) != want || strings.Contains(string(left), "fine ") {
+		if describe(edits) != want || strings.Contains(string(left), "\u200a") {
 			t.Errorf("got %q, want %q; the edits and the object are %s", describe(edits), want, left)
 		}
 	}

@@ -53,6 +53,27 @@ func Equal(a, b any) bool {
 	return a == b
 }
 
+// MapText returns a copy of v with each string value changed.
+func MapText(v any, change func(string) string) any {
+	switch v := v.(type) {
+	case string:
+		return change(v)
+	case Object:
+		copied := make(Object, len(v))
+		for key, value := range v {
+			copied[key] = MapText(value, change)
+		}
+		return copied
+	case []any:
+		copied := make([]any, len(v))
+		for i, item := range v {
+			copied[i] = MapText(item, change)
+		}
+		return copied
+	}
+	return v
+}
+
 // IsZero reports whether Go could have encoded v from a field that nobody set.
 func IsZero(v any) bool {
 	switch v := v.(type) {

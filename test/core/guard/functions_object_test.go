@@ -63,21 +63,6 @@ func TestFunctionThatAssignsItsStatusKeepsTheConditionsOfOthers(t *testing.T) {
 	}
 }
 
-func TestFunctionThatStoresReadyItselfComesToRest(t *testing.T) {
-	r := rig.New(t)
-	guard, w := rig.ReadyWidget(r)
-	leftover := func() {
-		r.Must(rig.Reconcile(r, guard, w, rig.Does(func(ctx context.Context, w *v1.Widget) error {
-			conditions.MarkTrue(w, "Ready", "Available", "")
-			return r.Client.Status().Update(ctx, w)
-		})))
-	}
-	for range 3 {
-		leftover()
-	}
-	r.WantAtRest(w, leftover)
-}
-
 func TestSetterThatDropsEveryGenerationHasNotEditedReady(t *testing.T) {
 	r := rig.New(t)
 	w := rig.Create(r, &v1.Widget{})

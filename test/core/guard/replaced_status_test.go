@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/conditions"
@@ -192,23 +194,68 @@ func TestStatusSavedAroundAnUpdateVouchesForNothing(t *testing.T) {
 	}
 }
 
-func TestLeftoverUpdateWithoutGenerationsComesToRest(t *testing.T) {
-	for _, name := range []string{"Ready", "Provisioned"} {
+func TestLeftoverStatusUpdateComesToRest(t *testing.T) {
+	unstamped := func(name string) func(*v1.Widget) {
+		return func(w *v1.Widget) {
+			meta.SetStatusCondition(&w.Status.Conditions, metav1.Condition{Type: name, Status: "True", Reason: "Done"})
+		}
+	}
+	for name, test := range map[string]struct {
+		set     func(*v1.Widget)
+		settles int
+	}{
+		"Ready":                       {func(w *v1.Widget) { conditions.MarkTrue(w, "Ready", "Available", "") }, 3},
+		"Ready with no generation":    {unstamped("Ready"), 5},
+		"an input with no generation": {unstamped("Provisioned"), 5},
+	} {
 		t.Run(name, func(t *testing.T) {
 			r := rig.New(t)
 			guard, w := rig.ReadyWidget(r)
-			pass := func() {
+			leftover := func() {
 				r.Must(rig.Reconcile(r, guard, w, rig.Does(func(ctx context.Context, w *v1.Widget) error {
-					meta.SetStatusCondition(&w.Status.Conditions, metav1.Condition{Type: name, Status: "True", Reason: "Done"})
+					test.set(w)
 					return r.Client.Status().Update(ctx, w)
 				})))
 			}
-			for range 5 {
-				pass()
+			for range test.settles {
+				leftover()
 			}
-			r.WantAtRest(w, pass)
+			r.WantAtRest(w, leftover)
 		})
 	}
+}
+
+func TestStaleMessageIsCopiedAsItIsStored(t *testing.T) {
+	o := rig.NewOwn[rig.Classic](t, rig.OwnSchema)
+	o.Must(o.Reconcile(rig.Mark))
+	o.EditSpec(o.Raw)
+	o.Must(o.Reconcile(func(ctx context.Context, obj rig.Classic) error {
+		obj.Status.Phase = "(" + conditions.Get(obj, "Provisioned").Stored.Message + ")"
+		conditions.MarkTrue(obj, "Note", "Noted", obj.Status.Phase)
+		return rig.Mark(ctx, obj)
+	}))
+	o.Equal("phase", o.StoredJSON(o.Raw, "phase"), `"(it exists)"`)
+	o.Equal("message", conditions.Get(rig.Stored(o.Rig, o.Raw), "Note").Stored.Message, "(it exists)")
+}
+
+func TestSetterThatRebuildsTheListKeepsAnothersSeverity(t *testing.T) {
+	r := rig.New(t)
+	guard, u := rig.InstallVariant(r, rig.OwnSchema)
+	r.Must(rig.Reconcile(r, guard, u, rig.Provision))
+	r.Must(rig.Admin.Status().Patch(r.Context(), u.DeepCopy(), client.RawPatch(types.JSONPatchType, []byte(`[{"op":"add","path":"/status/conditions/-",
+		"value":{"type":"Scanned","status":"False","reason":"Found","message":"","severity":"Warning","lastTransitionTime":"2020-01-01T00:00:00Z"}}]`))))
+	r.Must(rig.Reconcile(r, guard, u, rig.Does(func(_ context.Context, u rig.Untyped) error {
+		var list []any
+		for _, c := range conditions.List(u) {
+			c.ObservedGeneration = 0
+			entry, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&c)
+			r.Must(err)
+			list = append(list, entry)
+		}
+		return unstructured.SetNestedSlice(u.Object, list, "status", "conditions")
+	})))
+	list, _, _ := unstructured.NestedSlice(rig.Stored(r, u).Object, "status", "conditions")
+	r.Equal("severity", list[2].(map[string]any)["severity"], any("Warning"))
 }
 
 func TestAssigningAndFlushingKeepsAnothersInput(t *testing.T) {
