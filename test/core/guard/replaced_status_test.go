@@ -238,6 +238,20 @@ func TestStaleMessageIsCopiedAsItIsStored(t *testing.T) {
 	o.Equal("message", conditions.Get(rig.Stored(o.Rig, o.Raw), "Note").Stored.Message, "(it exists)")
 }
 
+func TestFunctionsOwnStatusUpdateSendsAStaleMessageAsItIsStored(t *testing.T) {
+	o := rig.NewOwn[rig.Classic](t, rig.OwnSchema)
+	o.Must(o.Reconcile(rig.Mark))
+	for range 2 {
+		o.Must(o.Reconcile(func(ctx context.Context, obj rig.Classic) error {
+			obj.Status.Phase += "."
+			o.Must(o.Client.Status().Update(ctx, obj))
+			o.Equal("message", conditions.Get(rig.Stored(o.Rig, o.Raw), "Provisioned").Stored.Message, "it exists")
+			return rig.Mark(ctx, obj)
+		}))
+		o.EditSpec(o.Raw)
+	}
+}
+
 func TestSetterThatRebuildsTheListKeepsAnothersSeverity(t *testing.T) {
 	r := rig.New(t)
 	guard, u := rig.InstallVariant(r, rig.OwnSchema)
