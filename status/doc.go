@@ -97,7 +97,8 @@
 // The guard writes only status. [PatchObject] changes the spec or metadata, and
 // [Flush] shows progress before slow work. You may also call Status().Update.
 // The client's Get, Update and Patch replace the status in memory with the server's.
-// The conditions that you have set still count, but flush other edits first.
+// What you have marked with package conditions still counts, but flush other
+// edits first.
 //
 // # Keeping the status that your users know
 //
