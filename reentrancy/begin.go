@@ -41,6 +41,9 @@ func (s *step[T, P]) begin(ctx context.Context) error {
 		}
 		return s.idle(ctx)
 	}
+	if err := s.refuseObsolete(ctx, proposed.marker); err != nil {
+		return err
+	}
 	early, err := s.repeatsLastID(ctx, proposed.marker)
 	if err == nil && !early {
 		early, err = s.startAfterOlderChildren(ctx, proposed)

@@ -109,6 +109,8 @@ func (s *step[T, P]) wording(state State) string {
 		return run + "is done"
 	case Expired:
 		return run + late
+	case Abandoned:
+		return run + "was given up, since the spec no longer asks for it"
 	case Overdue:
 		return run + late + " and blocks new runs; " + s.removal()
 	case Inherited:
@@ -138,7 +140,7 @@ func (s *step[T, P]) annotateCommand(arguments string) string {
 func (s *step[T, P]) mark(ctx context.Context, state State, message string) (changed bool) {
 	if s.options.Condition != "" {
 		verdict := conditions.Verdict{Status: metav1.ConditionTrue, Reason: string(state), Message: message}
-		if slices.Contains([]State{Idle, Completed, Expired}, state) {
+		if slices.Contains([]State{Idle, Completed, Expired, Abandoned}, state) {
 			verdict.Status = metav1.ConditionFalse
 		}
 		before := conditions.Get(s.obj, s.options.Condition).Stored

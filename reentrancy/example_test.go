@@ -135,3 +135,48 @@ func Example_atMostOnce() {
 	// Completed - payments: 1
 	// Idle - payments: 1
 }
+
+// An upgrade that has been reverted is given up.
+func ExampleOptions_obsolete() {
+	c, widget := sample.Client()
+	running := "1.0"
+	wanted := func(w *sample.Widget) string { return w.Labels["version"] } // in an operator, the spec
+
+	upgrade, err := reentrancy.New(c, reentrancy.Options[*sample.Widget, string]{
+		Key: "example.com/upgrade", Condition: "Upgrading",
+		Needed: func(_ context.Context, w *sample.Widget) (string, bool, error) {
+			return wanted(w), running != wanted(w), nil
+		},
+		Do: func(_ context.Context, _ *sample.Widget, m reentrancy.Marker[string]) error {
+			if running = m.Payload; running == "2.0" {
+				running = "mixed" // this version never comes up
+			}
+			return nil
+		},
+		Done: func(_ context.Context, _ *sample.Widget, m reentrancy.Marker[string]) (bool, error) {
+			return running == m.Payload, nil
+		},
+		Obsolete: func(_ context.Context, w *sample.Widget, m reentrancy.Marker[string]) (bool, error) {
+			return m.Payload != wanted(w), nil
+		},
+		Record: func(_ context.Context, _ *sample.Widget, o reentrancy.Outcome[string]) error {
+			fmt.Println(o.Marker.Payload, o.State)
+			return nil
+		},
+	})
+	if err != nil {
+		panic(err)
+	}
+
+	for _, version := range []string{"2.0", "1.0"} {
+		widget.Labels = map[string]string{"version": version}
+		_ = c.Update(context.Background(), widget)
+		_, err := upgrade.Run(context.Background(), widget)
+		fmt.Println("running:", running, err)
+	}
+	// Output:
+	// running: mixed <nil>
+	// 2.0 Abandoned
+	// 1.0 Completed
+	// running: 1.0 <nil>
+}

@@ -35,6 +35,9 @@ const (
 	// Expired means that the lifetime ran out, and the marker was cleared in this
 	// reconcile.
 	Expired State = "Expired"
+	// Abandoned means that [Options.Obsolete] said yes, and the marker was cleared in
+	// this reconcile.
+	Abandoned State = "Abandoned"
 	// Overdue means that the lifetime ran out, but the marker stays because
 	// [Options.Hold] is set or Done returns an error.
 	Overdue State = "Overdue"
@@ -87,8 +90,8 @@ func New[T client.Object, P any](c client.Client, options Options[T, P]) (*Opera
 
 var errNotSetUp = errors.New("reentrancy: the operation is not set up: make it with New, and check the error")
 
-// Run begins a run if one is needed, or resumes, completes or expires one that
-// has begun. Call it in every reconcile, and return its error. If there is no
+// Run begins a run if one is needed, or resumes or ends one that has
+// begun. Call it in every reconcile, and return its error. If there is no
 // marker and no work, it sends no request.
 //
 // When a run changes state, Run stores obj's status, including your edits so far.

@@ -45,8 +45,14 @@ type Options[T client.Object, P any] struct {
 	// Done says whether the work is done. It is called in every reconcile that
 	// finds a marker, after each Do, and before a finalizer's cleanup.
 	Done Probe[T, P]
-	// Record, if set, puts the result in obj's status when a run has completed
-	// or expired. The marker is cleared only once the server has kept that, so
+	// Obsolete, if set, says whether the spec no longer asks for a run, as when an
+	// upgrade has been reverted. It is asked in every reconcile that finds a marker,
+	// unless Done says yes. The run is then [Abandoned], and the next begins at once if
+	// Needed says so. Nothing is undone: that is the next run's work. An at-most-once
+	// run may have happened, so it is never given up.
+	Obsolete func(ctx context.Context, obj T, marker Marker[P]) (bool, error)
+	// Record, if set, puts the result in obj's status when a run has completed, expired
+	// or been abandoned. The marker is cleared only once the server has kept that, so
 	// Record may be called again for the same ID.
 	Record func(ctx context.Context, obj T, outcome Outcome[P]) error
 
