@@ -14,8 +14,8 @@ import (
 
 const (
 	timeField = "lastTransitionTime"
-	// placeholderTime is how a guard knows a condition for the default's.
-	placeholderTime = "1970-01-01T00:00:00Z"
+	// placeholderTime is how a guard knows a condition for the default's. A metav1.MicroTime needs the fraction.
+	placeholderTime = "1970-01-01T00:00:00.000000Z"
 )
 
 // guardsTypes are the conditions that a guard computes, whatever its set.
@@ -94,7 +94,7 @@ func withoutNulls(value map[string]any) map[string]any {
 }
 
 func baselineCaveat(status schema, value map[string]any) string {
-	var caveats []string
+	caveats := []string{defaultReach}
 	if _, ok := value[generationField]; !ok {
 		caveats = append(caveats, "The default leaves out observedGeneration, which status lacks. Add that field, then run crdcheck --baseline again.")
 	}

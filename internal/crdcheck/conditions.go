@@ -52,6 +52,7 @@ func (r *reviewer) checkConditions() {
 		edit.Remove = append(edit.Remove, "// +listMapKey="+key)
 	}
 	f.Fix.Kubebuilder = []Edit{edit}
+	f.Fix.Caveat = "Stored lists stay as they are, and one that has a type twice keeps both until the operator rewrites it."
 
 	// The server wants a key to be a scalar that is always there.
 	key, hasKey := item.Properties["type"]
@@ -68,6 +69,9 @@ func (r *reviewer) checkConditions() {
 			Where: "on the Type field of the condition struct, in place of any marker that makes it optional",
 			Add:   []string{"// +required"},
 		})
+	}
+	if retype || require {
+		f.Fix.Caveat += " A stored condition with no type has to get one, or go, when its list is next changed."
 	}
 	if item.Nullable {
 		f.Fix.Kubebuilder = append(f.Fix.Kubebuilder, Edit{Where: "on the condition struct", Remove: []string{"// +nullable"}})

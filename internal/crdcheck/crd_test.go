@@ -66,8 +66,8 @@ func TestTheDefaultMarkerKeepsPresentValuesAndInventsOnlyNeutralOnes(t *testing.
 		got = append(got, edit.Add...)
 	}
 	want := []string{
-		`// +kubebuilder:default={"conditions":{{"status":"Unknown","type":"Accepted"}},"observedGeneration":-1,"phase":"Pending","ready":false}`,
-		"// +optional", "// +optional",
+		`// +default={"conditions":[{"status":"Unknown","type":"Accepted"}],"nodes":[],"observedGeneration":-1,"phase":"Pending","ready":false}`,
+		"// +optional",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -13,6 +13,7 @@ import (
 
 const (
 	baselineAdvice = "With a statusguard guard, prefer a default that holds its summary condition too: run crdcheck --baseline Ready."
+	defaultReach   = "Stored objects that have no status get the default too, and the others keep their status."
 	celCaveat      = "The default must also pass the CEL rules (x-kubernetes-validations) on status and its fields, " +
 		"which crdcheck does not evaluate: try the CRD with kubectl apply --dry-run=server."
 )
@@ -103,7 +104,7 @@ func (r *reviewer) missingDefault(status schema) (problem, consequence string) {
 }
 
 func defaultCaveat(status schema, value map[string]any) string {
-	caveat := "An object reads as in progress for as long as its observedGeneration stays -1."
+	caveat := defaultReach + " An object reads as in progress for as long as its observedGeneration stays -1."
 	if hasCELRules(status, value) {
 		caveat += " " + celCaveat
 	}

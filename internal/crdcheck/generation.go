@@ -6,7 +6,11 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-const setGeneration = "The operator must set status.observedGeneration as it reconciles, as a statusguard guard does."
+const (
+	setGeneration = "The operator must set status.observedGeneration as it reconciles, as a statusguard guard does."
+	notConverted  = "Stored values of the old type are not converted, and one of them keeps the new Go type from listing the kind: " +
+		"remove them first, or make the change in a new version. "
+)
 
 func (r *reviewer) checkGeneration() {
 	status := statusOf(r.original)
@@ -49,6 +53,11 @@ func (r *reviewer) checkGeneration() {
 		if values := status.AdditionalProperties; values != nil && values.Schema != nil {
 			f.Consequence = "Status is a map, so the schema cannot give that one key its own type or default."
 		}
+	}
+	if scalar || declared {
+		f.Fix.Caveat = notConverted + f.Fix.Caveat
+	} else {
+		f.Fix.Caveat = "Stored objects stay as they are. " + f.Fix.Caveat
 	}
 	if scalar || open {
 		f.Fix.Kubebuilder[0].Where = "in a struct that becomes the type of the Status field of " + r.kind

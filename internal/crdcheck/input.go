@@ -86,6 +86,7 @@ func (c checker) checkPath(stdin io.Reader, path string) (string, Report) {
 func (c checker) checkDir(dir string) (r Report) {
 	// The trailing separator makes the walk enter dir even if it is a symbolic link.
 	root := dir + string(filepath.Separator)
+	var skipped []Message
 	// The callback records every error and returns none.
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch {
@@ -96,10 +97,20 @@ func (c checker) checkDir(dir string) (r Report) {
 				return fs.SkipDir
 			}
 		case !entry.IsDir():
-			r.add(c.checkEntry(path))
+			// A chart's Deployment template must not fail the check of the CRDs that lie beside it.
+			if found := c.checkEntry(path); len(found.Errors) > 0 && !mayNameCRD(path) {
+				skipped = append(skipped, found.Errors[0])
+			} else {
+				r.add(found)
+			}
 		}
 		return nil
 	})
+	if len(skipped) == 1 {
+		r.note(Location{File: skipped[0].File}, "skipped, as it names no %s and cannot be read: %v", crdKind, skipped[0].Text)
+	} else if len(skipped) > 1 {
+		r.note(Location{File: dir}, "skipped %d files that name no %s and cannot be read, such as %s", len(skipped), crdKind, skipped[0])
+	}
 	return r
 }
 
@@ -114,13 +125,7 @@ func (c checker) checkEntry(path string) (r Report) {
 	if !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
 		return r
 	}
-	found := c.checkFile(path)
-	// A chart's Deployment template must not fail the check of the CRDs that lie beside it.
-	if len(found.Errors) > 0 && !mayNameCRD(path) {
-		r.note(Location{File: path}, "skipped, as it names no %s and cannot be read: %v", crdKind, found.Errors[0].Text)
-		return r
-	}
-	return found
+	return c.checkFile(path)
 }
 
 var crdKindPattern = regexp.MustCompile(crdKind)

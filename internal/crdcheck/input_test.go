@@ -186,6 +186,14 @@ func TestADirectoryIsCheckedPastWhatIsNoCRD(t *testing.T) {
 	}
 }
 
+func TestAChartsOtherTemplatesShareOneNote(t *testing.T) {
+	const template = "kind: Deployment\n{{- if .Values.on }}\nspec: {}\n{{- end }}\n"
+	r := Check(nil, writeFiles(t, map[string]string{"crd.yaml": sample(t, "clean.yaml"), "a.yaml": template, "b.yaml": template, "c.yaml": template}))
+	if len(r.Errors) > 0 || len(r.Notes) != 1 || !strings.Contains(r.Notes[0].Text, "skipped 3 files") || !strings.Contains(r.Notes[0].Text, "a.yaml") {
+		t.Errorf("notes %v, errors %v", r.Notes, r.Errors)
+	}
+}
+
 func TestAnUnreadableCRDFailsItsDirectoryAndHidesNoFinding(t *testing.T) {
 	r := Check(nil, writeFiles(t, map[string]string{
 		"a.yaml": "{{- if .Values.crds }}\n" + sample(t, "clean.yaml") + "{{- end }}\n",

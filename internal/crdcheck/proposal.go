@@ -62,6 +62,8 @@ func neutralValue(s schema, lastResorts ...any) (any, bool) {
 		candidates = append(candidates, false)
 	case "integer", "number":
 		candidates = append(candidates, int64(0))
+	case "array":
+		candidates = append(candidates, []any{})
 	case "string":
 		candidates = append(candidates, "")
 		if len(s.Enum) > 0 {

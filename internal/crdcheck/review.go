@@ -97,7 +97,7 @@ func (r *reviewer) checkSubresource() {
 			"metadata.generation, so it looks like a change to the spec, and whoever applies the object can set it.",
 		Fix: Fix{
 			Kubebuilder: []Edit{{Where: "on the type " + r.kind, Add: []string{"// +kubebuilder:subresource:status"}}},
-			Caveat: "The operator must then write status through the subresource, " +
+			Caveat: "Stored objects keep their status, but a write of the whole object no longer changes it. The operator must then write status through the subresource, " +
 				"and needs update or patch on it in its role.",
 		},
 	}, func(v *version) {

@@ -23,7 +23,7 @@ const (
 	usualFields   = typeAndStatus + ", " + timeProperty + ", reason: {type: string}, message: {type: string}, " + generation
 
 	unknown     = "status: Unknown"
-	placeholder = unknown + ", lastTransitionTime: '1970-01-01T00:00:00Z'"
+	placeholder = unknown + ", lastTransitionTime: '1970-01-01T00:00:00.000000Z'"
 	pending     = placeholder + ", reason: Pending, message: the controller has not reported on this yet"
 )
 
@@ -89,7 +89,7 @@ func TestANewObjectHasThePrintedBaseline(t *testing.T) {
 		"further required fields": {
 			statusWith(listOf(usualFields+", severity: {type: string, enum: [Error, Info], default: Info}, tries: {type: integer}, "+
 				"lastProbeTime: {type: string, format: date-time}, extra: {type: string}", "severity", "tries", "lastProbeTime", "observedGeneration")),
-			behind + both(pending+", severity: Info, tries: 0, lastProbeTime: '1970-01-01T00:00:00Z', observedGeneration: 0"),
+			behind + both(pending+", severity: Info, tries: 0, lastProbeTime: '1970-01-01T00:00:00.000000Z', observedGeneration: 0"),
 		},
 		"required status fields": {
 			statusWith(usual+", ready: {type: boolean}, nodes: {type: array, items: {type: string}}", "required: [ready, nodes, conditions]"),
@@ -107,8 +107,8 @@ func TestANewObjectHasThePrintedBaseline(t *testing.T) {
 			behind + strings.Replace(both(pending), "Ready,", "Ready, severity: Info,", 1),
 		},
 		"a baseline in the user's own words": {
-			statusWith(usual, "default: {conditions: [{type: Ready, status: Unknown, reason: Queued, lastTransitionTime: '1970-01-01T00:00:00.000000Z'}]}"),
-			behind + "conditions: [{type: Ready, status: Unknown, reason: Queued, lastTransitionTime: '1970-01-01T00:00:00.000000Z'}, " +
+			statusWith(usual, "default: {conditions: [{type: Ready, status: Unknown, reason: Queued, lastTransitionTime: '1970-01-01T00:00:00Z'}]}"),
+			behind + "conditions: [{type: Ready, status: Unknown, reason: Queued, lastTransitionTime: '1970-01-01T00:00:00Z'}, " +
 				"{type: example.com/Up, " + pending + "}]",
 		},
 	} {

@@ -48,7 +48,7 @@ spec:
           status:
             default:
               conditions:
-              - lastTransitionTime: "1970-01-01T00:00:00Z"
+              - lastTransitionTime: "1970-01-01T00:00:00.000000Z"
                 message: the controller has not reported on this yet
                 reason: Pending
                 status: Unknown

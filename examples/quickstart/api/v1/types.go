@@ -37,7 +37,7 @@ type Widget struct {
 	Spec WidgetSpec `json:"spec"`
 	// A new Widget is Unknown and in progress before the operator first runs.
 	// The default is from: crdcheck --baseline Ready crd
-	// +kubebuilder:default={"conditions":{{"lastTransitionTime":"1970-01-01T00:00:00Z","message":"the controller has not reported on this yet","reason":"Pending","status":"Unknown","type":"Ready"}},"observedGeneration":-1}
+	// +kubebuilder:default={"conditions":{{"lastTransitionTime":"1970-01-01T00:00:00.000000Z","message":"the controller has not reported on this yet","reason":"Pending","status":"Unknown","type":"Ready"}},"observedGeneration":-1}
 	Status WidgetStatus `json:"status,omitzero"`
 }
 
