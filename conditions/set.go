@@ -42,6 +42,8 @@ type Set struct {
 	summary         string
 	members         []Member
 	reason, message string
+	ownSummary      bool
+	final           []string
 }
 
 // NewSet declares a summary condition, such as "Ready", and its inputs, most
@@ -58,6 +60,36 @@ func (s Set) WithBaseline(reason, message string) Set {
 	return s
 }
 
+// WithOwnSummary returns a set whose summary condition your function sets, with any status
+// and reason. The guard no longer computes it from the inputs, and never raises it. It
+// stores a True only if the function succeeds. After an error or a panic it makes the
+// condition False, unless the function has, and after a wait unless it is False or Unknown.
+//
+// Set it in every reconcile that succeeds. Until you have set it for a generation, it is
+// stale, and status.observedGeneration does not advance unless you set that too.
+func (s Set) WithOwnSummary() Set {
+	s.ownSummary = true
+	return s
+}
+
+// WithFinal returns a set in which the given conditions end the object's work, as Complete
+// and Failed do for a backup. Each is the summary or an input. Once one is stored as True, the
+// guard keeps it as it is and fresh, through errors, spec edits and deletion.
+//
+// The object is then healthy for good or, if the condition is a negative one, Stalled for good,
+// and a final condition of the other sort cannot become True. Your function and your cleanup
+// still run, and their errors are still retried.
+func (s Set) WithFinal(conditionTypes ...string) Set {
+	s.final = slices.Concat(s.final, conditionTypes)
+	return s
+}
+
+// HasOwnSummary reports whether the set is from [Set.WithOwnSummary].
+func (s Set) HasOwnSummary() bool { return s.ownSummary }
+
+// Final returns the conditions that [Set.WithFinal] was given.
+func (s Set) Final() []string { return slices.Clone(s.final) }
+
 // Baseline returns what a condition says before the controller first sets it.
 func (s Set) Baseline() Verdict {
 	return Verdict{
@@ -73,7 +105,7 @@ func (s Set) Summary() string { return s.summary }
 // Members returns the declared conditions, without the summary condition.
 func (s Set) Members() []Member { return slices.Clone(s.members) }
 
-// Validate reports an empty set, and invalid or duplicate condition types.
+// Validate reports an empty set, and condition types that are invalid, duplicate or missing.
 func (s Set) Validate() error {
 	members := s.members
 	if s.summary != "" {
@@ -81,6 +113,14 @@ func (s Set) Validate() error {
 	}
 	if len(members) == 0 {
 		return errors.New(`the set declares no conditions: build it with, say, conditions.NewSet("Ready")`)
+	}
+	if s.ownSummary && s.summary == "" {
+		return errors.New("the set has no summary condition for WithOwnSummary: give its name to NewSet")
+	}
+	for _, final := range s.final {
+		if !slices.Contains(members, Positive(final)) && !slices.Contains(members, Negative(final)) {
+			return fmt.Errorf("nothing says whether the final condition %q is good news: declare it with Positive or Negative", final)
+		}
 	}
 	declared := map[string]bool{}
 	for _, member := range members {

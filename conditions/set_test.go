@@ -39,6 +39,9 @@ func TestSetMistakesAreNamed(t *testing.T) {
 		`"A" is declared twice`:      conditions.NewSet("", conditions.Positive("A"), conditions.Negative("A")),
 		`"Not Ready" is not a valid`: conditions.NewSet("Not Ready"),
 		`"" is not a valid`:          conditions.NewSet("Ready", conditions.Positive("")),
+		"give its name to NewSet":    conditions.NewSet("", conditions.Positive("A")).WithOwnSummary(),
+		`"A" is good news`:           conditions.NewSet("Ready", conditions.Informational("A")).WithFinal("A"),
+		`"B" is good news`:           conditions.NewSet("Ready").WithFinal("B").WithFinal("Ready"),
 		"cannot be healthy":          conditions.NewSet("Ready", conditions.Member{Type: "A", Healthy: "Unknown"}),
 	} {
 		if err := set.Validate(); err == nil || !strings.Contains(err.Error(), want) {

@@ -28,6 +28,9 @@ func (s *step[T, P]) reserve() error {
 	if owner.Computes(condition) {
 		return fmt.Errorf("the guard computes the condition %q: give the operation %s its own", condition, key)
 	}
+	if condition == owner.Summary || slices.Contains(owner.Final, condition) {
+		return fmt.Errorf("the condition %q speaks for the whole object: give the operation %s its own", condition, key)
+	}
 	if owner.Role(condition) == decide.Retired {
 		return fmt.Errorf("the guard removes the condition %q of the operation %s: take it out of the guard's Options.Retired", condition, key)
 	}

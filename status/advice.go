@@ -51,6 +51,9 @@ func (r *reconciliation) logRefusedBaseline(err error) {
 
 // noteRival follows a write, or a reconcile that has needed none.
 func (r *reconciliation) noteRival(before, after value.State) {
+	if r.rules.OwnSummary {
+		return
+	}
 	history, theirs := r.session.History(), before.Find(r.Owner.Summary)
 	var certain bool
 	if history.Rival, certain = history.Rival.After(theirs, after.Find(r.Owner.Summary)); certain {

@@ -4,12 +4,13 @@ import (
 	"github.com/statusguard/statusguard/internal/answer"
 	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/plan"
+	"github.com/statusguard/statusguard/internal/value"
 )
 
 // storeBaseline sends nothing if the object has a baseline, or its CRD's default will do. It returns
 // any fault of the user's functions apart, since that does not count if the copy is replaced.
 func (r *reconciliation) storeBaseline() (fault, err error) {
-	if in := r.input(r.situation(decide.Starting)); !in.NeedsBaseline() {
+	if in := r.input(r.situation(decide.Starting)); !in.NeedsBaseline() && !r.lacksState() {
 		return nil, nil
 	}
 	w := r.write(decide.Outcome{Ending: decide.Starting})
@@ -26,4 +27,11 @@ func (r *reconciliation) storeBaseline() (fault, err error) {
 		return w.Draft.Fault, nil
 	}
 	return w.Draft.Fault, r.describe("storing the baseline of", w.Err)
+}
+
+// lacksState is for a kind with no conditions, whose baseline is what Options.Derive puts in an empty status.
+func (r *reconciliation) lacksState() bool {
+	stored := r.session.Stored
+	return r.rules.Bare && r.derive != nil && stored.Observed <= 0 && stored.GetDeletionTimestamp() == nil &&
+		len(stored.Conditions) == 0 && value.IsZero(stored.Status().Fields)
 }

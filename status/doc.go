@@ -105,6 +105,10 @@
 // The guard works on your own condition type. [Options.Derive] keeps a phase and
 // fixed reasons in line with the conditions, and other [Options] cover the rest.
 //
+// Your function may go on setting Ready itself, if the set is from
+// [conditions.Set.WithOwnSummary]. [conditions.Set.WithFinal] is for work that stays finished,
+// and [Parent] for Gateway API. For a kind with no conditions, leave the set out.
+//
 // # Webhooks, old CRDs and other writers
 //
 // The guard sends only what the reconcile changed, and checks the server's reply.

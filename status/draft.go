@@ -28,6 +28,7 @@ func (r *reconciliation) input(s plan.Situation) decide.Input {
 	return decide.Input{
 		Owner: r.Owner, Stored: s.Stored.State, Edits: s.Edits, Outcome: s.Outcome,
 		Generation: s.Generation, Latest: s.Stored.Object, HeldBy: r.HeldBy, Now: s.Now, Limits: s.Limits, Hints: r.session.History().Hints,
+		Incomplete:            s.Standing == plan.Retry || s.Outcome.Reason == ReasonStatusRejected,
 		NoStatusGeneration:    !r.layout.HasObserved() || s.DropsStatusGeneration(),
 		NoConditionGeneration: !r.layout.HasConditionGenerations() || s.DropsConditionGeneration(),
 	}
@@ -50,9 +51,10 @@ func (r *reconciliation) Draft(s plan.Situation) plan.Draft {
 
 func (r *reconciliation) draft(s plan.Situation) plan.Draft {
 	in := r.input(s)
-	decision := decide.Decide(&in)
+	decision, entries := decide.Decide(&in), r.entries(&in, s.Stored)
+	decision.Healthy = decision.Healthy && !entries.Unhealthy
 	draft := plan.Draft{
-		Outcome: s.Outcome, Decision: decision, Fault: faultIn("Options.Summarize", decision.Panic),
+		Outcome: s.Outcome, Decision: decision, Fault: cmp.Or(faultIn("Options.Summarize", decision.Panic), entries.Fault), Unplaced: entries.Unplaced,
 		Limited: s.Outcome.Limit == decide.Always || s.Outcome.Limit == decide.WhileUnhealthy && !decision.Healthy,
 	}
 	if draft.Fault == nil && s.Outcome.Ending == decide.Succeeded {
@@ -61,27 +63,41 @@ func (r *reconciliation) draft(s plan.Situation) plan.Draft {
 	if s.Edits.Extras != nil { // where the stored entry stands, so do its other keys
 		s.Edits = s.Edits.Where(in.Heeds)
 	}
-	if r.derive == nil || s.Underived {
-		draft.Version, draft.Err = edge.Build(s.Stored, r.fit(&in, decision.State), s.Edits)
-		return draft
+	derives, state := r.derive != nil && !s.Underived, decision.State
+	if derives {
+		r.layout.Fit(state.Conditions) // but no limits yet, since Options.Derive may replace the reasons
+	} else {
+		state = r.fit(&in, state)
 	}
-	r.layout.Fit(decision.Conditions) // but no limits yet, since Options.Derive may replace the reasons
-	if draft.Underived, draft.Err = edge.Build(s.Stored, decision.State, s.Edits); draft.Err != nil {
-		return plan.Draft{Version: s.Stored, Outcome: s.Outcome, Fault: draft.Fault, Err: draft.Err}
+	own, err := edge.Build(s.Stored, state, s.Edits)
+	if draft.Version = own; err == nil {
+		draft.Version, err = r.withEntries(own, entries.List)
 	}
-	undecided := kindOf[s.Outcome.Ending] == OutcomeUndecided
-	if undecided && draft.Underived == s.Stored { // there is no news to derive anything from
-		draft.Version = s.Stored
-		return draft
+	if err != nil {
+		return plan.Draft{Version: s.Stored, Outcome: s.Outcome, Fault: draft.Fault, Err: err}
 	}
-	state, edits, err := r.derived(&in, draft.Underived)
+	if entries.Reworded != nil {
+		draft.Underived, _ = r.withEntries(own, entries.Reworded) // which leaves it, if that fails
+	}
+	if derives {
+		r.deriveOn(&draft, &in, s.Stored)
+	}
+	return draft
+}
+
+// deriveOn lets Options.Derive edit a draft.
+func (r *reconciliation) deriveOn(draft *plan.Draft, in *decide.Input, stored *value.Version) {
+	undecided, underived := kindOf[in.Outcome.Ending] == OutcomeUndecided, draft.Version
+	if draft.Underived = cmp.Or(draft.Underived, underived); undecided && underived == stored {
+		return // there is no news to derive anything from
+	}
+	state, edits, err := r.derived(in, underived)
 	draft.Fault = cmp.Or(draft.Fault, faultIn("Options.Derive", err))
-	if draft.Version, draft.Err = edge.Build(draft.Underived, r.fit(&in, state), edits); edge.Identical(draft.Version, s.Stored) {
-		draft.Version = s.Stored
+	if draft.Version, draft.Err = edge.Build(underived, r.fit(in, state), edits); edge.Identical(draft.Version, stored) {
+		draft.Version = stored
 	}
 	// What follows from another outcome is news, even if the conditions differ only in wording.
-	draft.Limited = draft.Limited && (undecided || hashOutcome(s.Outcome) == r.session.History().Outcome)
-	return draft
+	draft.Limited = draft.Limited && (undecided || hashOutcome(in.Outcome) == r.session.History().Outcome)
 }
 
 // fit returns a state, which it may edit, as the type and the server can hold it.
@@ -99,31 +115,4 @@ func (r *reconciliation) fit(in *decide.Input, state value.State) value.State {
 		next.Conditions = in.Stored.Conditions
 	}
 	return next
-}
-
-// choices returns those of the smallest write. The ones that keep the derived fields in line
-// come first, but the failure must show even without.
-func (r *reconciliation) choices(o decide.Outcome) []plan.Choice {
-	s := r.situation(o.Ending)
-	s.Outcome = o
-	in := r.input(s)
-	var derived, plain []plan.Choice
-	for i, choice := range decide.Smallest(&in) {
-		edits := value.Edits{Set: choice}
-		if choice.Observed != in.Stored.Observed {
-			edits.Observed = &choice.Observed
-		}
-		apply := func(stored *value.Version) *value.Version {
-			next, _ := edge.Build(stored, edits.Onto(stored.State), value.Edits{}) // which has nothing to encode
-			return next
-		}
-		plain = append(plain, plan.Choice{Condition: choice.Conditions[0], Apply: apply})
-		if r.derive != nil {
-			reworded := i == 0 // the later choices are what they are to get past a refusal
-			derived = append(derived, plan.Choice{Condition: choice.Conditions[0], Derived: true, Apply: func(stored *value.Version) *value.Version {
-				return r.deriveAround(&in, apply(stored), choice.Conditions[0].Type, reworded)
-			}})
-		}
-	}
-	return append(derived, plain...)
 }

@@ -38,7 +38,7 @@ func (r *reconciliation) finish(o outcome, cause error) error {
 	if f.NeedsSmallest {
 		f.Later = errors.Join(f.Later, r.storeSmallest(f.Outcome))
 	}
-	return errors.Join(f.First, f.Later)
+	return errors.Join(f.First, f.Later, f.Draft.Unplaced)
 }
 
 // failToBegin counts a reconcile whose function could not run, and returns its error.

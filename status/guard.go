@@ -20,6 +20,7 @@ import (
 	"github.com/statusguard/statusguard/internal/caught"
 	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/fields"
+	"github.com/statusguard/statusguard/internal/parents"
 	"github.com/statusguard/statusguard/internal/running"
 	"github.com/statusguard/statusguard/internal/session"
 	"github.com/statusguard/statusguard/internal/wire"
@@ -39,6 +40,7 @@ type Guard[T client.Object] struct {
 // core is the part of a guard that does not depend on T.
 type core struct {
 	rules   *decide.Rules
+	parents *parents.List // nil without Options.Parents
 	api     wire.API
 	layout  *fields.Layout
 	memory  *session.Memory
@@ -54,16 +56,31 @@ type core struct {
 // NewGuard returns a guard that reads and writes through c. It refuses a type
 // or options that it cannot serve.
 func NewGuard[T client.Object](c client.Client, options Options[T]) (*Guard[T], error) {
-	layout, err := layoutFor[T](c, options.writtenTypes())
+	g, err := newGuard(c, options)
 	if err != nil {
 		return nil, fmt.Errorf("status.NewGuard: %w", err)
+	}
+	return g, nil
+}
+
+func newGuard[T client.Object](c client.Client, options Options[T]) (*Guard[T], error) {
+	layout, err := layoutFor(c, &options)
+	if err != nil {
+		return nil, err
+	}
+	list, err := options.Parents.list(layout)
+	if err != nil {
+		return nil, err
 	}
 	rules, err := options.rules(layout)
 	if err != nil {
-		return nil, fmt.Errorf("status.NewGuard: %w", err)
+		return nil, err
+	}
+	if list != nil {
+		rules.ParentsKey = list.Key
 	}
 	g := &Guard[T]{kind: options.GroupVersionKind, core: core{
-		rules: rules, api: wire.API{Client: c, Reader: options.APIReader}, layout: layout, memory: &session.Memory{},
+		rules: rules, parents: list, api: wire.API{Client: c, Reader: options.APIReader}, layout: layout, memory: &session.Memory{},
 		redact: options.Redact, hooks: slices.Clone(options.Hooks), timeout: cmp.Or(options.WriteTimeout, defaultWriteTimeout),
 		tolerance: options.TolerateErrorsFor,
 	}}
@@ -78,7 +95,7 @@ func NewGuard[T client.Object](c client.Client, options Options[T]) (*Guard[T], 
 
 var errNilClient = errors.New("the client is nil: give the manager's, from mgr.GetClient()")
 
-func layoutFor[T client.Object](c client.Client, conditionTypes []string) (*fields.Layout, error) {
+func layoutFor[T client.Object](c client.Client, options *Options[T]) (*fields.Layout, error) {
 	if fields.IsNil(c) {
 		return nil, errNilClient
 	}
@@ -88,10 +105,10 @@ func layoutFor[T client.Object](c client.Client, conditionTypes []string) (*fiel
 	}
 	obj := reflect.New(typ.Elem()).Interface().(client.Object)
 	layout := fields.Of(obj)
-	if err := layout.Storable(conditionTypes...); err != nil {
+	if err := options.checkRoom(layout); err != nil {
 		return nil, err
 	}
-	if _, unstructured := obj.(runtime.Unstructured); !unstructured {
+	if !layout.IsUnstructured() {
 		if _, err := c.GroupVersionKindFor(obj); err != nil {
 			return nil, fmt.Errorf("add %s to the client's scheme: %w", typ, err)
 		}

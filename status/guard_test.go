@@ -45,7 +45,7 @@ func refusal[T client.Object](c client.Client, options status.Options[T]) error 
 func TestNewGuardNamesTheCauseAndTheFix(t *testing.T) {
 	c, _ := sample.Client()
 	type options = status.Options[*sample.Widget]
-	_, noSet := status.NewGuard(c, options{})
+	_, noStatus := status.NewGuard(c, status.Options[*corev1.ConfigMap]{})
 	for want, err := range map[string]error{
 		"the client is nil: give":             refusal(nil, options{}),
 		"has no conditions: add the field":    refusal(c, status.Options[*corev1.ConfigMap]{}),
@@ -54,11 +54,11 @@ func TestNewGuardNamesTheCauseAndTheFix(t *testing.T) {
 		"run controller-gen object again":     refusal(c, status.Options[*shallow]{}),
 		`are not stored under "status"`:       refusal(c, status.Options[*misplaced]{}),
 		"add *sample.Widget to the client's":  refusal(fake.NewClientBuilder().Build(), options{}),
-		"declares no conditions: build it":    noSet,
+		"so there is nothing to guard":        noStatus,
 		`"Ready" is declared twice: name it`:  refusal(c, options{Conditions: conditions.NewSet("Ready", conditions.Positive("Ready"))}),
 		"not a valid condition type: use":     refusal(c, options{Conditions: conditions.NewSet("Is Ready")}),
 		`keeps the condition "Stalled"`:       refusal(c, options{Conditions: conditions.NewSet("Ready", conditions.Negative("Stalled"))}),
-		`keeps the condition "Paused"`:        refusal(c, options{Conditions: conditions.NewSet("Paused"), DisableKstatus: true}),
+		`keeps the condition "Paused"`:        refusal(c, options{Conditions: conditions.NewSet("Paused"), Secondary: true}),
 		`add conditions.Negative("Degraded")`: refusal(c, options{FailureCondition: "Degraded"}),
 		`conditions.Negative("Provisioned")`:  refusal(c, options{FailureCondition: "Provisioned"}),
 		"set Options.FailureCondition too":    refusal(c, options{KeepSummaryOnFailure: true}),

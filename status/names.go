@@ -8,7 +8,8 @@ const (
 	// ConditionStalled tells kstatus that the object has failed for good.
 	ConditionStalled = "Stalled"
 	// ConditionPaused says that the controller leaves the object alone. You may set
-	// it to False, as Cluster API providers do.
+	// it to False, as Cluster API providers do. If your set declares it, it is
+	// your function's alone.
 	ConditionPaused = "Paused"
 )
 
@@ -31,7 +32,8 @@ const (
 	ReasonDeleting = "Deleting"
 	// ReasonPaused is the reason of [ConditionPaused].
 	ReasonPaused = "Paused"
-	// ReasonNotReported is for the baseline of a condition in [Options.AlwaysPresent].
+	// ReasonNotReported is for the baseline of a condition in [Options.AlwaysPresent], and
+	// for your own summary if the success after a wait or a failure has not set it.
 	ReasonNotReported = "NotReported"
 	// ReasonAsExpected is for a condition in [Options.AlwaysPresent] that would
 	// otherwise be absent.

@@ -10,10 +10,14 @@ import (
 	"github.com/statusguard/statusguard/conditions"
 )
 
-// Options configure a [Guard] for objects of type T. Only Conditions is required.
+// Options configure a [Guard] for objects of type T. Most need only Conditions.
 type Options[T client.Object] struct {
-	// Conditions declares the conditions that this guard owns.
+	// Conditions declares the conditions that this guard owns. Leave it out for a kind
+	// that has none, and let Derive put the outcome in a state field. If the Go type
+	// has status.conditions all the same, Reconciling, Stalled and Paused still go there.
 	Conditions conditions.Set
+	// Parents is for a kind with conditions for each parent, as in Gateway API.
+	Parents Parents
 
 	// FailureCondition names a negative or informational condition of the set, such
 	// as "Degraded". After a failed reconcile it is True with the reason

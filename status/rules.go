@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/internal/decide"
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/valid"
@@ -20,9 +22,10 @@ var policies = map[GenerationPolicy]decide.ObservedPolicy{
 // rules returns the options as the decider takes them, or says why they cannot
 // work together, or with the type.
 func (o *Options[T]) rules(layout *fields.Layout) (*decide.Rules, error) {
-	if err := o.Conditions.Validate(); err != nil {
+	if err := o.Conditions.Validate(); err != nil && !isLeftOut(o.Conditions) {
 		return nil, fmt.Errorf("in Options.Conditions: %w", err)
 	}
+	bare := o.isBare(layout)
 	policy, known := policies[o.ObservedGeneration]
 	switch {
 	case !known:
@@ -40,15 +43,17 @@ func (o *Options[T]) rules(layout *fields.Layout) (*decide.Rules, error) {
 		Set: o.Conditions, Summarize: o.Summarize,
 		Failure: o.FailureCondition, FailureReasons: clone(o.FailureReasons), KeepSummary: o.KeepSummaryOnFailure,
 		AlwaysPresent: clone(o.AlwaysPresent), ByOthers: clone(o.WrittenByOthers), Retired: clone(o.Retired), Observed: policy, Deadline: o.ProgressDeadline,
-		Primary: !o.Secondary, Kstatus: !o.Secondary && !o.DisableKstatus, OwnConditions: layout.HasOwnConditions(),
+		Primary: !o.Secondary, Kstatus: !o.Secondary && !o.DisableKstatus && !bare, Bare: bare, OwnConditions: layout.HasOwnConditions(),
 	})
 	for _, name := range guardsOwn {
-		if declares(r, name) && (name == ConditionPaused || !o.DisableKstatus) {
+		if kept := name == ConditionPaused && o.Secondary || name != ConditionPaused && !o.DisableKstatus; kept && declares(r, name) {
 			return nil, fmt.Errorf("the primary guard keeps the condition %q itself: take it out of Options.Conditions", name)
 		}
 	}
-	return r, cmp.Or(checkFailure(r), checkAlwaysPresent(r), checkWrittenByOthers(r), checkRetired(r), checkType(r, layout), checkDeadline(r, layout))
+	return r, cmp.Or(checkSummary(r), checkFinal(r), checkFailure(r), checkAlwaysPresent(r), checkWrittenByOthers(r), checkRetired(r), checkType(r, layout), checkDeadline(r, layout))
 }
+
+func isLeftOut(set conditions.Set) bool { return reflect.ValueOf(set).IsZero() }
 
 var guardsOwn = []string{ConditionPaused, ConditionReconciling, ConditionStalled}
 
@@ -60,6 +65,34 @@ func declares(r *decide.Rules, name string) bool { return r.Summary == name || r
 func mayBeAbsent(r *decide.Rules, name string) bool {
 	member := r.Member(name)
 	return member != nil && member.Healthy != metav1.ConditionTrue
+}
+
+func checkSummary(r *decide.Rules) error {
+	switch {
+	case r.Summarize != nil && isLeftOut(r.Set):
+		return errors.New("there is nothing for Options.Summarize to add up: set Options.Conditions, or use Options.Derive")
+	case r.Summarize != nil && r.OwnSummary:
+		return errors.New("the set is WithOwnSummary, so the guard computes none: leave out Options.Summarize")
+	case r.ByOthers != nil && r.OwnSummary:
+		return errors.New("the guard resets the summary along with Options.WrittenByOthers, so it cannot be the function's own: leave out one of the two")
+	}
+	return nil
+}
+
+func checkFinal(r *decide.Rules) error {
+	for _, name := range r.Final {
+		switch {
+		case name == r.Failure:
+			return fmt.Errorf("%q is final, so one error would fail the object for good: give Options.FailureCondition another condition", name)
+		case slices.Contains(r.ByOthers, name):
+			return fmt.Errorf("%q is final, and the guard resets Options.WrittenByOthers for each generation: take it out of one of the two", name)
+		case name == r.Summary && r.KeepSummary:
+			return fmt.Errorf("%q is final, so once it is True it outlasts a failure anyway: leave out Options.KeepSummaryOnFailure", name)
+		case name == ConditionPaused:
+			return errors.New("a pause is not the end of an object's work: take Paused out of WithFinal")
+		}
+	}
+	return nil
 }
 
 func checkFailure(r *decide.Rules) error {
@@ -127,6 +160,8 @@ func checkType(r *decide.Rules, layout *fields.Layout) error {
 		return errors.New("the type has no integer status.observedGeneration: add one, or leave Options.ObservedGeneration out")
 	case r.ByOthers != nil && !layout.HasConditionGenerations() && (!keepsObserved || r.Observed == decide.SetByFunction):
 		return errors.New("nothing can record when Options.WrittenByOthers were last reset: add observedGeneration to the condition type, or let a primary guard keep status.observedGeneration")
+	case !layout.HoldsConditions() && r.Retired != nil:
+		return errors.New("the type has no conditions to remove: leave out Options.Retired")
 	case !layout.HasReasons() && (r.Failure != "" || r.AlwaysPresent != nil):
 		return errors.New("the guard recognizes its own values of Options.FailureCondition and Options.AlwaysPresent by their reason: add a reason to the condition type, or leave them out")
 	}
@@ -139,6 +174,8 @@ func checkDeadline(r *decide.Rules, layout *fields.Layout) error {
 	case r.Deadline == 0:
 	case !r.Primary:
 		return errors.New("a secondary guard leaves Stalled alone: set Options.ProgressDeadline on the primary one")
+	case r.Bare:
+		return errors.New("the conditions Reconciling and Stalled keep Options.ProgressDeadline, and this guard writes none: set Options.Conditions, or leave the deadline out")
 	case !r.Kstatus:
 		return errors.New("the conditions Reconciling and Stalled keep Options.ProgressDeadline: leave out Options.DisableKstatus, or the deadline")
 	case !layout.HasTimes() || !layout.HasReasons():
@@ -147,6 +184,25 @@ func checkDeadline(r *decide.Rules, layout *fields.Layout) error {
 		return errors.New("nothing can record which generation Options.ProgressDeadline runs for: add observedGeneration to the condition type, or let the guard keep status.observedGeneration")
 	}
 	return nil
+}
+
+// isBare reports whether the guard is to add no condition at all. With no set and no Go type,
+// nothing says that the kind has any.
+func (o *Options[T]) isBare(layout *fields.Layout) bool {
+	return isLeftOut(o.Conditions) && (layout.IsUnstructured() || !layout.HoldsConditions())
+}
+
+// checkRoom refuses a type that cannot store what the guard writes.
+func (o *Options[T]) checkRoom(layout *fields.Layout) error {
+	switch bare := o.isBare(layout); {
+	case bare && !layout.HasStatus():
+		return errors.New(`the type has no field with the JSON name "status", so there is nothing to guard: add one`)
+	case bare:
+		return nil
+	case layout.HasStatus() && !layout.HoldsConditions():
+		return fmt.Errorf("%w, or leave out Options.Conditions", layout.Writable())
+	}
+	return layout.Storable(o.writtenTypes()...)
 }
 
 // writtenTypes are the conditions that the type's accessors must keep.

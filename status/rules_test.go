@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/conditions"
@@ -91,6 +92,67 @@ func TestNewGuardRefusesAContractThatCannotWork(t *testing.T) {
 		"add lastTransitionTime and reason":                refusal(c, status.Options[*bare]{ProgressDeadline: 1}),
 		"which generation Options.ProgressDeadline":        refusal(c, status.Options[*timeless]{ProgressDeadline: 1}),
 		"one of Options.Retired is empty":                  refusal(c, options{Retired: []string{""}}),
+	} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+// unlikeRoute has parents in a form of its own.
+type unlikeRoute struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Status            struct {
+		Parents []struct {
+			Name       string             `json:"name"`
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"parents"`
+	} `json:"status"`
+}
+
+func (r *unlikeRoute) DeepCopyObject() runtime.Object { return ptr.To(*r) }
+
+func errorOf[T client.Object](c client.Client, options status.Options[T]) error {
+	_, err := status.NewGuard(c, options)
+	return err
+}
+
+func TestNewGuardRefusesOptionsThatDoNotGoWithTheShape(t *testing.T) {
+	c := clientOfOwnKinds()
+	c.Scheme().AddKnownTypeWithName(schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Unlike"}, &unlikeRoute{})
+	type (
+		options = status.Options[*sample.Widget]
+		app     = status.Options[*sample.Application]
+		route   = status.Options[*sample.Route]
+	)
+	set := conditions.NewSet("Ready", conditions.Positive("Done"), conditions.Negative("Failed"), conditions.Negative("Paused"))
+	entries := func(set conditions.Set, field string) status.Parents {
+		return status.Parents{Controller: "example.com/ours", Conditions: set, Field: field}
+	}
+	for want, err := range map[string]error{
+		"leave out Options.Summarize":              errorOf(c, options{Conditions: set.WithOwnSummary(), Summarize: conditions.Set.Summarize}),
+		"cannot be the function's own":             errorOf(c, options{Conditions: set.WithOwnSummary(), WrittenByOthers: []string{"Done"}}),
+		"one error would fail the object for good": errorOf(c, options{Conditions: set.WithFinal("Failed"), FailureCondition: "Failed"}),
+		`"Done" is final, and the guard resets`:    errorOf(c, options{Conditions: set.WithFinal("Done"), WrittenByOthers: []string{"Done"}}),
+		"leave out Options.KeepSummaryOnFailure":   errorOf(c, options{Conditions: set.WithFinal("Ready"), FailureCondition: "Failed", KeepSummaryOnFailure: true}),
+		"take Paused out of WithFinal":             errorOf(c, options{Conditions: set.WithFinal("Paused")}),
+		"declares no conditions":                   errorOf(c, options{Conditions: conditions.Set{}.WithOwnSummary()}),
+
+		"or leave out Options.Conditions":         errorOf(c, app{Conditions: set}),
+		"nothing for Options.Summarize to add up": errorOf(c, app{Summarize: conditions.Set.Summarize}),
+		"this guard writes none":                  errorOf(c, app{ProgressDeadline: 1}),
+		"no conditions to remove":                 errorOf(c, app{Retired: []string{"Old"}}),
+		"must declare Options.FailureCondition":   errorOf(c, app{FailureCondition: "Failed"}),
+
+		"set Options.Parents.Controller":           errorOf(c, route{Parents: status.Parents{Conditions: set}}),
+		"a failure would show in no entry":         errorOf(c, route{Parents: entries(conditions.Set{}, "")}),
+		"none of its conditions is final":          errorOf(c, route{Parents: entries(set.WithFinal("Done"), "")}),
+		"in Options.Parents.Conditions":            errorOf(c, route{Parents: entries(conditions.NewSet("Not Valid"), "")}),
+		`"listeners" is not a list`:                errorOf(c, route{Parents: entries(set, "listeners")}),
+		"has no status.ancestors":                  errorOf(c, route{Parents: entries(set, "ancestors")}),
+		"has no status.parents":                    errorOf(c, options{Parents: entries(set, "")}),
+		"parentRef, controllerName and conditions": errorOf(c, status.Options[*unlikeRoute]{Parents: entries(set, "")}),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

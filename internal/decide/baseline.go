@@ -15,7 +15,7 @@ func (in *Input) NeedsBaseline() bool { return in.lacksConditions() || in.needsR
 func (in *Input) lacksConditions() bool {
 	summary := in.Stored.Find(in.Summary)
 	switch {
-	case in.deleting():
+	case in.deleting(), in.concluded():
 		return false
 	case summary == nil && in.Summary != "", in.hasDefault() && !in.defaultSuffices():
 		return true
@@ -33,7 +33,7 @@ func (in *Input) lacks(member conditions.Member) bool {
 
 // addMissing gives the summary and the guard's positive inputs their baseline, if they have none.
 func (d *decider) addMissing() {
-	if d.deleting() || d.Outcome.Reason == ReasonStatusRejected { // an input may be what the server does not take
+	if d.deleting() || d.concluded() || d.Outcome.Reason == ReasonStatusRejected { // an input may be what the server does not take
 		return
 	}
 	if d.Summary != "" && d.next.Find(d.Summary) == nil {
@@ -55,7 +55,7 @@ func (d *decider) isLate(c metav1.Condition) bool {
 // baseline returns the stored state with the missing conditions added as Unknown,
 // and those from the CRD's default replaced.
 func (d *decider) baseline() value.State {
-	if !d.NeedsBaseline() && !d.hasDefault() {
+	if !d.NeedsBaseline() && !d.hasDefault() || d.concluded() {
 		return value.NewState(slices.Clone(d.Stored.Conditions), d.Stored.Observed)
 	}
 	for _, c := range d.Stored.Conditions {

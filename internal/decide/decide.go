@@ -32,31 +32,36 @@ type Input struct {
 	// These are set where the type or the CRD is known to lack the top-level
 	// observedGeneration, or that of a condition.
 	NoStatusGeneration, NoConditionGeneration bool
+	// Incomplete is set if some of the function's edits could not be kept.
+	Incomplete bool
 	Hints
 }
 
 // Hints are what this process has learned in earlier reconciles of the object.
 type Hints struct {
-	// ResetFor is the last generation for which it has reset the inputs of others.
+	// ResetFor is the last generation for which it has stored a status, and so reset the inputs of others.
 	ResetFor int64
 	Rival    Rival
 	// Awaited are the declared conditions that the function has
 	// left unreported. One that turns up later is another party's.
 	Awaited map[string]bool
+	Author  Author
 }
 
 // Decision is the next status.
 type Decision struct {
 	value.State
-	// Healthy says whether the inputs add up to True.
+	// Healthy says whether the inputs add up to True, or the function's own summary is.
 	Healthy bool
 	// DryRunFirst is set if the status would be false should the server keep only part
 	// of it, and there is cause to think that it might.
 	DryRunFirst bool
-	// Recheck is set if an input is stale which the function may have set in a way that did not show.
+	// Recheck is set if a condition is stale which the function may have set in a way that did not show.
 	Recheck bool
 	// Awaited is the next [Hints.Awaited].
 	Awaited map[string]bool
+	// Author is the next [Hints.Author], once it has been told what is stored.
+	Author Author
 	// Panic is that of Rules.Summarize, whose wording was then not used.
 	Panic error
 }
@@ -69,7 +74,10 @@ type decider struct {
 	assigned bool
 	// storesGenerations is set if any stored condition has an observedGeneration.
 	storesGenerations bool
+	// conclusion is the final condition that has ended the object's work, or nil.
+	conclusion *metav1.Condition
 
+	author  Author
 	recheck bool
 	panic   error
 }
@@ -80,17 +88,14 @@ func Decide(in *Input) Decision {
 	if in.Outcome.Ending == Starting {
 		return Decision{State: d.baseline(), Awaited: in.Awaited}
 	}
-	effects := effectsOf[in.Outcome.Ending]
-	if effects.stalled == unset && in.outOfTime() {
-		// kstatus reads Stalled only once the generation is observed.
-		effects.stalled, effects.finishes = setUnlessHealthy, true
-	}
-	d.next.Observed = in.observed(effects)
+	effects := d.effects()
+	d.next.Observed = d.observed(effects)
 	d.acceptEdits()
+	d.keepFinal()
 	d.resetOthers()
 	d.fillAlwaysPresent(effects)
 	needsGenerations := d.next.Observed == in.Generation && d.expireInputs()
-	inputs := d.summarize(d.next.Conditions)
+	inputs := d.health()
 	d.record(effects, inputs)
 	busy := in.Kstatus && in.Limits.Types != nil && (d.next.IsTrue(ConditionReconciling) || d.next.IsTrue(ConditionStalled))
 	if d.dropUnwanted(); busy && in.readsAsCurrent(d.next.State) {
@@ -101,8 +106,26 @@ func Decide(in *Input) Decision {
 	recovers := in.showsRejection(in.Stored) && (d.next.IsTrue(in.Summary) || !in.Outcome.Failure() && !in.showsRejection(d.next.State))
 	return Decision{
 		State: d.next.State, Healthy: inputs.Status == metav1.ConditionTrue, DryRunFirst: needsGenerations || recovers,
-		Recheck: d.recheck, Awaited: d.awaited(), Panic: d.panic,
+		Recheck: d.recheck, Awaited: d.awaited(), Author: d.author, Panic: d.panic,
 	}
+}
+
+// effects are the ending's, as the state of the object alters them.
+func (d *decider) effects() effects {
+	effects := effectsOf[d.Outcome.Ending]
+	switch {
+	case d.conclusion != nil && !d.deleting():
+		if effects.summary, effects.stalled = fromInputs, unset; d.isBadEnd(d.conclusion.Type) {
+			effects.stalled = set
+		}
+	case effects.stalled == unset && d.outOfTime():
+		// kstatus reads Stalled only once the generation is observed.
+		effects.stalled, effects.finishes = setUnlessHealthy, true
+	case d.OwnSummary && effects.summary == fromInputs:
+		effects.finishes = d.vouches()
+		d.recheck = !effects.finishes && d.NoConditionGeneration && d.ResetFor != d.Generation
+	}
+	return effects
 }
 
 func (in *Input) deleting() bool { return in.Latest.GetDeletionTimestamp() != nil }
@@ -124,6 +147,7 @@ func (d *decider) dropUnwanted() {
 	if slices.ContainsFunc(d.next.Conditions, unwanted) {
 		d.next.Drop(unwanted)
 	}
+	d.dropNeedlessReconciling()
 }
 
 // setsObserved reports whether the guard itself advances the top-level generation.
@@ -131,10 +155,12 @@ func (in *Input) setsObserved() bool {
 	return in.Primary && !in.NoStatusGeneration && in.Observed != SetByFunction
 }
 
-func (in *Input) observed(effects effects) int64 {
-	switch stored := in.Stored.Observed; {
+func (d *decider) observed(effects effects) int64 {
+	switch in, stored := &d.Input, d.Stored.Observed; {
 	case !in.Primary || in.NoStatusGeneration:
 		return stored
+	case d.conclusion != nil:
+		return in.Generation
 	case in.Observed == SetByFunction && in.Edits.Observed != nil:
 		return min(*in.Edits.Observed, in.Generation)
 	case in.Observed == WhenFinished && effects.finishes, in.Observed == OnEveryReconcile && in.Outcome.EndsReconcile():
@@ -170,7 +196,7 @@ func (in *Input) setTransitionTimes(state value.State) {
 
 // put sets a condition in the next list, for this generation.
 func (d *decider) put(conditionType string, verdict conditions.Verdict) {
-	if conditionType == "" {
+	if conditionType == "" || d.IsSettled(conditionType) {
 		return
 	}
 	c := metav1.Condition{Type: conditionType, Status: verdict.Status, Reason: verdict.Reason, Message: verdict.Message, ObservedGeneration: d.Generation}

@@ -14,20 +14,36 @@ import (
 )
 
 func newDecider(in *Input) decider {
-	d := decider{Input: *in, storesGenerations: storesGenerations(in.Stored)}
-	// If the guard's own conditions have vanished too, the function has assigned the whole status.
-	if len(in.Edits.Removed) > 0 {
-		own := slices.DeleteFunc(slices.Clone(in.Stored.Conditions), func(c metav1.Condition) bool { return in.Role(c.Type) < Declared })
-		untouched := func(c metav1.Condition) bool { return !in.Edits.Removed[c.Type] && in.Edits.Set.Find(c.Type) == nil }
-		d.assigned = in.Edits.Removed[in.Summary] || in.Edits.Rebuilt && len(own) > 0 && !slices.ContainsFunc(own, untouched)
+	return decider{Input: *in, storesGenerations: storesGenerations(in.Stored), assigned: in.assignsStatus(), conclusion: in.concludedBy()}
+}
+
+// assignsStatus tells a function that has assigned the whole status from one that has removed
+// conditions, by whether the guard's own have vanished too.
+func (in *Input) assignsStatus() bool {
+	e, own := &in.Edits, func(conditionType string) bool { return in.Role(conditionType) >= Declared }
+	edited := func(c metav1.Condition) bool { return own(c.Type) && (e.Removed[c.Type] || e.Set.Find(c.Type) != nil) }
+	switch {
+	case len(e.Removed) == 0:
+		return false
+	case e.Removed[in.Summary] && !in.OwnSummary:
+		return true
+	case !e.Rebuilt || slices.ContainsFunc(e.Restated, own):
+		return false
 	}
-	return d
+	return slices.ContainsFunc(in.Stored.Conditions, edited) || e.Restated == nil && !e.Emptied // with none of its own, the list must be gone
 }
 
 // Heeds reports whether the function's edits of a condition count at all.
 func (in *Input) Heeds(conditionType string) bool {
-	if in.Outcome.Ending == Tolerated { // functions mark an input False for any error
+	switch {
+	case in.IsSettled(conditionType):
+		return false
+	case in.concludes(conditionType):
+		return in.mayConclude(conditionType)
+	case in.Outcome.Ending == Tolerated: // functions mark an input False for any error
 		return slices.Contains(in.Claims, conditionType)
+	case in.OwnSummary && conditionType == in.Summary:
+		return in.heedsSummary()
 	}
 	// A setter that rewrites the list also drops the keys that it does not know.
 	incidental := in.Edits.Touched[conditionType] || !in.Owns(conditionType) && in.Edits.Set.Find(conditionType) == nil && !in.Edits.Removed[conditionType]
@@ -37,8 +53,8 @@ func (in *Input) Heeds(conditionType string) bool {
 // rewritten reports whether a setter has touched every entry. Those that the guard computes show
 // it, as the function has no business with them. With none, only a success is given the benefit of the doubt.
 func (in *Input) rewritten() bool {
-	touched := in.Edits.Touched
-	return touched[in.Summary] || in.Kstatus && touched[ConditionReconciling] || in.Summary == "" && in.Outcome.Ending != Succeeded
+	touched, doubtful := in.Edits.Touched, in.Outcome.Ending != Succeeded
+	return touched[in.Summary] && (!in.OwnSummary || doubtful) || in.Kstatus && touched[ConditionReconciling] || in.Summary == "" && doubtful
 }
 
 // edit returns the value that the function has given a condition, or nil.
@@ -88,7 +104,7 @@ func (d *decider) acceptEdits() {
 			d.accept(*edit, stored, role)
 		case d.isDefault(stored):
 			d.replaceDefault(stored.Type)
-		case role == Computed && d.fromBackup(stored.ObservedGeneration):
+		case (role == Computed || stored.Type == d.Summary) && d.fromBackup(stored.ObservedGeneration):
 			// It describes another life of the object, so nothing of it stands.
 			if stored.Type == d.Summary {
 				d.put(d.Summary, d.Set.Baseline())
@@ -97,7 +113,7 @@ func (d *decider) acceptEdits() {
 			d.next.Put(d.carried(*stored))
 		case role == Computed || !d.removes(stored.Type):
 			d.next.Put(*stored)
-		case role == Declared && d.IsPositive(stored.Type):
+		case role == Declared && (d.IsPositive(stored.Type) || stored.Type == d.Summary):
 			// If it were removed, the baseline and the function would undo each other in every reconcile.
 			d.put(stored.Type, d.Set.Baseline())
 		}
@@ -109,7 +125,7 @@ func (d *decider) acceptEdits() {
 		}
 	}
 	// Cluster API's convention is to say so when an object is not paused.
-	if edit := d.edit(ConditionPaused); d.Primary && edit != nil && edit.Status == metav1.ConditionFalse {
+	if edit := d.edit(ConditionPaused); d.Computes(ConditionPaused) && edit != nil && edit.Status == metav1.ConditionFalse {
 		d.put(ConditionPaused, verdictOf(edit))
 	}
 	if stored := d.Stored.Find(d.Failure); d.IsFailure(stored) && d.fromBackup(stored.ObservedGeneration) && d.IsFailure(d.next.Find(d.Failure)) {
@@ -133,7 +149,8 @@ func (d *decider) accept(edit metav1.Condition, stored *metav1.Condition, role R
 		edit.ObservedGeneration = 0
 	case role != Declared && value.Same(&edit, stored):
 	default:
-		if edit.ObservedGeneration <= 0 || edit.ObservedGeneration > d.Generation {
+		// A setter that knows nothing of generations would leave the summary with the baseline's for good.
+		if edit.ObservedGeneration <= 0 || edit.ObservedGeneration > d.Generation || edit.Type == d.Summary {
 			edit.ObservedGeneration = d.Generation
 		}
 		if stored != nil && stored.ObservedGeneration <= d.Generation {

@@ -18,10 +18,13 @@ import (
 
 // carried returns such a condition with the generation that it describes.
 func (d *decider) carried(c metav1.Condition) metav1.Condition {
-	if c.ObservedGeneration == d.Generation || d.NoConditionGeneration && !d.IsInput(c.Type) {
+	if c.ObservedGeneration == d.Generation || d.NoConditionGeneration && !d.IsInput(c.Type) && c.Type != d.Summary {
 		return c
 	}
 	described, unsaid := freshness.Of(&c, d.Stored.Observed), c.ObservedGeneration == 0
+	if c.Type == d.Summary && described.Holds(d.Generation) {
+		return c // only the function says that its summary is for this generation
+	}
 	if d.NoConditionGeneration {
 		described = max(described, 0)
 	}
@@ -81,7 +84,7 @@ func storesGenerations(stored value.State) bool {
 func (d *decider) expireInputs() (needsGenerations bool) {
 	for i := range d.next.Conditions {
 		switch c := &d.next.Conditions[i]; {
-		case freshness.Of(c, 0).Holds(d.Generation) || d.Role(c.Type) != Declared || !d.IsInput(c.Type):
+		case freshness.Of(c, 0).Holds(d.Generation) || d.Role(c.Type) != Declared || !d.IsInput(c.Type) && !d.isUnvouched(c):
 		case d.IsFailure(c): // it does not count, and once Unknown it would never be removed
 		case d.NoConditionGeneration:
 			expire(c, d.Generation, earlierGeneration)
@@ -113,11 +116,16 @@ func Handout(in *Input) value.State {
 	if in.Outcome.Ending == Starting && (in.hasDefault() || in.NeedsBaseline()) {
 		state = d.baseline()
 	}
+	if in.NoConditionGeneration && !in.NoStatusGeneration && in.concluded() {
+		state.Observed = in.Generation // or the function would find its work stale, and do it again
+	}
 	var next value.Builder
 	for i, c := range state.Conditions {
 		switch edit := in.Edits.Set.Find(c.Type); {
-		case edit != nil && in.IsFailure(&c):
-			c = *edit // while the guard's failure stands, the function's own value waits for the end
+		case in.IsSettled(c.Type):
+			c.ObservedGeneration = in.Generation
+		case edit != nil && (in.IsFailure(&c) || in.OwnSummary && c.Type == in.Summary && edit.Status != c.Status):
+			c = *edit // the function's own value waits for the end
 		case c.ObservedGeneration == in.Generation || state.Find(c.Type) != &state.Conditions[i] || in.Role(c.Type) == ByOthers:
 			continue
 		case edit != nil && c.ObservedGeneration == 0 && !in.Computes(c.Type):

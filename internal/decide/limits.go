@@ -47,10 +47,15 @@ func (in *Input) fitReason(c *metav1.Condition) bool {
 	case slices.Contains(in.Claims, c.Type):
 		return !rejected
 	case len(in.Limits.Reasons) == 0:
-	case rejected, in.Computes(c.Type), c.Reason == ReasonAsExpected, c.Reason == in.Set.Baseline().Reason, slices.Contains(DefaultReasons(), c.Reason):
+	case rejected, in.worded(c), c.Reason == ReasonAsExpected, c.Reason == in.Set.Baseline().Reason, slices.Contains(DefaultReasons(), c.Reason):
 		c.Reason = in.Limits.Nearest(in.senseOf(c))
 	}
 	return true
+}
+
+// worded reports whether the guard has chosen a condition's reason.
+func (in *Input) worded(c *metav1.Condition) bool {
+	return in.Computes(c.Type) || c.Type == in.Summary && (c.Reason == in.Outcome.Reason || c.Reason == ReasonNotReported)
 }
 
 func (in *Input) senseOf(c *metav1.Condition) refusal.Sense {
@@ -61,7 +66,7 @@ func (in *Input) senseOf(c *metav1.Condition) refusal.Sense {
 		return refusal.Paused
 	case c.Type == in.Summary && c.Status == metav1.ConditionTrue, member != nil && c.Status == member.Healthy, c.Reason == ReasonAsExpected:
 		return refusal.Healthy
-	case c.Type == ConditionStalled, in.Outcome.Failure() && in.Computes(c.Type):
+	case c.Type == ConditionStalled, in.Outcome.Failure() && in.worded(c):
 		return refusal.Failed
 	}
 	return refusal.Unfinished

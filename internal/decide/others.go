@@ -17,7 +17,7 @@ import (
 // only this process knows, and the next resets them again.
 func (in *Input) needsReset() bool {
 	switch {
-	case in.ByOthers == nil || in.Generation == 0:
+	case in.ByOthers == nil || in.Generation == 0 || in.concluded():
 		return false
 	case in.setsObserved():
 		return in.Stored.Observed != in.Generation

@@ -46,7 +46,7 @@ func (d *decider) dropCause(inputs conditions.Verdict) {
 	case inputs.Status == metav1.ConditionTrue:
 		inputs = progressing()
 	}
-	if d.next.Find(d.Summary) != nil && !d.next.IsTrue(d.Summary) {
+	if d.Computes(d.Summary) && d.next.Find(d.Summary) != nil && !d.next.IsTrue(d.Summary) {
 		d.put(d.Summary, inputs)
 	}
 	if d.Kstatus && (d.next.IsTrue(ConditionReconciling) || d.next.IsTrue(ConditionStalled)) && !d.isOverdue(d.next.Find(ConditionStalled)) {

@@ -28,7 +28,7 @@ func (in *Input) Reword(decided, edited value.State) ([]metav1.Condition, error)
 			return nil, fmt.Errorf("removed the condition %s: list it in Options.Retired", c.Type)
 		case edit.Status != c.Status && (c.Type != in.Summary || c.Status != metav1.ConditionUnknown || edit.Status != metav1.ConditionFalse):
 			return nil, fmt.Errorf("changed %s from %s to %s: change only reasons, messages and other status fields", c.Type, c.Status, edit.Status)
-		case verdictOf(edit) == verdictOf(c), in.MayBeAnothers(c):
+		case verdictOf(edit) == verdictOf(c), in.MayBeAnothers(c), in.IsSettled(c.Type):
 			continue
 		}
 		before := *c

@@ -39,9 +39,11 @@ func DefaultReasons() []string {
 // Rules are a guard's options, as far as they bear on what is stored. Make them with [NewRules].
 type Rules struct {
 	Set conditions.Set
-	// Summary and Members are the set's, which it would copy on every call.
-	Summary string
-	Members []conditions.Member
+	// These four are the set's, which it would copy on every call.
+	Summary    string
+	Members    []conditions.Member
+	Final      []string
+	OwnSummary bool
 	// Failure is the type of the failure condition, or "".
 	Failure string
 	// FailureReasons are those that it may have besides ReasonFailed.
@@ -55,6 +57,10 @@ type Rules struct {
 	Summarize func(conditions.Set, metav1.Object) conditions.Verdict
 
 	KeepSummary, Primary, Kstatus bool
+	// Bare is set if the guard adds no condition of its own accord, not even Paused.
+	Bare bool
+	// ParentsKey is that of the list with conditions for each parent, or "".
+	ParentsKey string
 	// OwnConditions is set for a condition type whose schema may take any status and reason.
 	OwnConditions bool
 
@@ -62,9 +68,9 @@ type Rules struct {
 	roles   map[string]Role
 }
 
-// NewRules returns r with Summary, Members and the unexported fields worked out from the others.
+// NewRules returns r with the set's fields and the unexported ones worked out from the others.
 func NewRules(r Rules) *Rules {
-	r.Summary, r.Members = r.Set.Summary(), r.Set.Members()
+	r.Summary, r.Members, r.Final, r.OwnSummary = r.Set.Summary(), r.Set.Members(), r.Set.Final(), r.Set.HasOwnSummary()
 	r.members, r.roles = map[string]*conditions.Member{}, map[string]Role{}
 	give := func(role Role, applies bool, conditionTypes ...string) {
 		for _, conditionType := range conditionTypes {
@@ -73,14 +79,15 @@ func NewRules(r Rules) *Rules {
 			}
 		}
 	}
+	give(Computed, r.Primary && !r.Bare, ConditionPaused)
 	for i, member := range r.Members {
 		r.members[member.Type], r.roles[member.Type] = &r.Members[i], Declared
 	}
 	give(ByOthers, true, r.ByOthers...)
-	give(Computed, r.Primary, ConditionPaused)
 	give(Retired, true, r.Retired...)
 	give(Computed, r.Kstatus, ConditionReconciling, ConditionStalled)
 	give(Computed, r.Summary != "", r.Summary)
+	give(Declared, r.OwnSummary, r.Summary)
 	return &r
 }
 
@@ -146,7 +153,7 @@ const (
 	Shared
 	// Claimed conditions belong to an operation that ran in this reconcile.
 	Claimed
-	// Declared conditions are the members of the set.
+	// Declared conditions are the members of the set, and a summary that the function owns.
 	Declared
 	// Computed conditions are set by the guard, whatever the function does.
 	Computed

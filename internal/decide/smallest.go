@@ -11,10 +11,13 @@ import (
 	"github.com/statusguard/statusguard/internal/value"
 )
 
-const (
-	fixedMessage = "the reconcile failed and its status could not be stored; see the operator's log"
-	shortReason  = "Failed"
-)
+// FixedMessage is that of the smallest write, since the error's own may be what is refused.
+const FixedMessage = "the reconcile failed and its status could not be stored; see the operator's log"
+
+// Forms is the most ways in which [Smallest] words one condition.
+const Forms = 3
+
+const shortReason = "Failed"
 
 // Smallest returns the ways to show a failure by changing one stored condition, best
 // first. Where kstatus would not see that change, Reconciling is added or, failing that,
@@ -51,8 +54,11 @@ func (in *Input) fitEach(list ...metav1.Condition) []metav1.Condition {
 
 // replacements returns the forms of the changed condition. The second is no longer than
 // the entry that it replaces, and the third keeps its reason. There are none if no entry
-// can show the failure, or one shows it already.
+// can show the failure, or one shows it already, or the object's work has ended.
 func (in *Input) replacements() []metav1.Condition {
+	if in.concluded() {
+		return nil
+	}
 	forms := in.formsOf(in.FailureShownBy())
 	if forms != nil && in.KeepSummary && in.Stored.IsTrue(in.Summary) {
 		return append(forms, in.formsOf(in.Summary)[1:]...) // better than a failure that shows nowhere
@@ -70,7 +76,7 @@ func (in *Input) formsOf(conditionType string) []metav1.Condition {
 		return nil
 	}
 	worded := *stored
-	worded.Status, worded.Reason, worded.Message = bad, reason, fixedMessage
+	worded.Status, worded.Reason, worded.Message = bad, reason, FixedMessage
 	if (stored.ObservedGeneration != 0 || in.isDefault(stored) && !in.NoConditionGeneration) && !in.othersAreOutdated() { // or it would say that the inputs of others were reset
 		worded.ObservedGeneration = in.Generation
 	}

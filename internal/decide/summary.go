@@ -23,6 +23,17 @@ type view struct {
 func (v *view) GetGeneration() int64              { return v.generation }
 func (v *view) GetConditions() []metav1.Condition { return v.conditions }
 
+// health is what the next conditions say of the object, before the outcome is taken into account.
+func (d *decider) health() conditions.Verdict {
+	switch {
+	case d.conclusion != nil:
+		return d.finalVerdict()
+	case d.OwnSummary:
+		return d.ownVerdict()
+	}
+	return d.summarize(d.next.Conditions)
+}
+
 // summarize adds up the inputs in list, without those that the guard itself has set.
 func (d *decider) summarize(list []metav1.Condition) conditions.Verdict {
 	if guards := func(c metav1.Condition) bool { return d.IsFailure(&c) || d.isPlaceholder(&c) }; slices.ContainsFunc(list, guards) {
@@ -73,7 +84,7 @@ func (d *decider) record(effects effects, inputs conditions.Verdict) {
 	}
 
 	switch {
-	case !d.Primary:
+	case !d.Computes(ConditionPaused):
 	case effects.paused == set:
 		d.put(ConditionPaused, asTrue(cause))
 	case effects.paused == unset && d.next.IsTrue(ConditionPaused):
@@ -103,12 +114,16 @@ func (d *decider) dropStaleStalled() {
 // should see it, and whether this write is the one that says so.
 func (d *decider) moveSummary(effects effects, inputs, cause conditions.Verdict) (health conditions.Verdict, isNew bool) {
 	switch deleting := d.deleting(); {
+	case d.OwnSummary:
+		return d.moveOwnSummary(effects, inputs, cause)
 	case deleting && effects.summary == lowerOnly:
 		return d.lowerSummary(d.deletion("", cause.Message))
 	case deleting:
 		health = d.deletion(cause.Reason, cause.Message)
 	case effects.summary == lowerOnly:
 		return d.lowerSummary(inputs)
+	case d.conclusion != nil:
+		health = inputs
 	case effects.summary == fromInputs:
 		health = d.nameMisspelt(inputs)
 	case effects.failure != set || !d.KeepSummary:

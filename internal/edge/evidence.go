@@ -87,7 +87,12 @@ func NoteRemoval(obj metav1.Object, conditionType string) {
 }
 
 // Release ends the journal.
-func (h *Handout) Release() { journals.CompareAndDelete(h.obj, h) }
+func (h *Handout) Release() {
+	journals.CompareAndDelete(h.obj, h)
+	for _, parent := range h.parents {
+		parent.handout.Release()
+	}
+}
 
 func address[S ~string](s *S) uintptr { return reflect.ValueOf(s).Elem().Pointer() }
 
@@ -172,7 +177,12 @@ func (h *Handout) sinceHandout(now value.State, source *handedList) value.Edits 
 		edits = value.ConditionEdits(h.state, now, h.inJournal).Where(func(name string) bool {
 			return !h.planted || now.Find(name) == nil || !value.Same(h.origin.Find(name), now.Find(name)) || h.set.Find(name) != nil
 		})
-		edits.Rebuilt = true
+		edits.Rebuilt, edits.Emptied = true, len(now.Conditions) == 0 && (h.layout.HasList(h.obj) || h.removed != nil)
+		for _, c := range now.Conditions {
+			if edits.Set.Find(c.Type) == nil {
+				edits.Restated = append(edits.Restated, c.Type)
+			}
+		}
 	case source == &h.lists[len(h.lists)-1]:
 		edits = value.ConditionEdits(h.state, now, h.wasAssigned)
 	default:

@@ -22,6 +22,8 @@ type Handout struct {
 	handed []*value.Version
 	// twin is as in value.Fields. It is nil until there has been a write.
 	twin value.Object
+	// parents are the entries that it has asked for.
+	parents []*Parent
 
 	evidence
 }
@@ -63,6 +65,9 @@ func (h *Handout) Edits(stored *value.Version, rescue *Rescue) value.Edits {
 	}
 	if found.Fields, found.Extras, found.Err = rest.Fields, rest.Extras, rest.Err; now.Observed != observed {
 		found.Observed = ptr.To(now.Observed)
+	}
+	for _, parent := range h.parents {
+		found.Parents = append(found.Parents, value.Parent{Ref: parent.ref, Edits: parent.edits()})
 	}
 	return h.unflagged(h.earlier().Then(found))
 }

@@ -95,7 +95,7 @@ func (l *Layout) SetObserved(obj metav1.Object, generation int64) {
 // State returns obj's state. The conditions may be obj's own. Those that
 // cannot be written count among the other fields.
 func (l *Layout) State(obj metav1.Object) value.State {
-	if !l.holdsConditions() {
+	if !l.HoldsConditions() {
 		return value.State{Observed: l.Observed(obj)}
 	}
 	return value.NewState(l.Conditions(obj), l.Observed(obj))
@@ -103,7 +103,7 @@ func (l *Layout) State(obj metav1.Object) value.State {
 
 // SetState gives obj a copy of s, in a new list.
 func (l *Layout) SetState(obj metav1.Object, s value.State) {
-	if l.holdsConditions() {
+	if l.HoldsConditions() {
 		l.SetConditions(obj, slices.Clone(s.Conditions))
 	}
 	l.SetObserved(obj, s.Observed)

@@ -87,6 +87,12 @@ func (h Held) Latest() value.State {
 	return h.layout.State(shell)
 }
 
+// HasList reports whether obj has a list of conditions, if only an empty one.
+func (l *Layout) HasList(obj metav1.Object) bool {
+	list := l.list(obj)
+	return list.IsValid() && !list.IsNil()
+}
+
 // list returns the slice that holds obj's conditions, or the zero Value.
 func (l *Layout) list(obj metav1.Object) (list reflect.Value) {
 	switch {

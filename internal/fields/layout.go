@@ -95,12 +95,25 @@ func (l *Layout) locateConditions(status reflect.Type) {
 	l.conditions = slices.Concat(l.status, at)
 }
 
+// HasStatusField reports whether the Go type's status has a field with this JSON name.
+func (l *Layout) HasStatusField(key string) bool {
+	if l.status == nil {
+		return false
+	}
+	_, status := find(l.typ, statusKey)
+	at, _ := find(status, key)
+	return at != nil
+}
+
+// IsUnstructured reports whether there is no Go type to say what the kind has.
+func (l *Layout) IsUnstructured() bool { return l.unstructured }
+
 // Writable returns why the type cannot hold conditions, or nil if it can.
 func (l *Layout) Writable() error {
 	switch {
 	case l.typ.Kind() != reflect.Pointer:
 		return fmt.Errorf("%s is not a pointer, so edits to it would be lost: give its address", l.typ)
-	case l.holdsConditions():
+	case l.HoldsConditions():
 		return nil
 	case l.unfit != nil:
 		return fmt.Errorf("the conditions of %s cannot be written, as %w", l.typ, l.unfit)
@@ -108,6 +121,7 @@ func (l *Layout) Writable() error {
 	return fmt.Errorf("%s has no conditions: add the field Conditions []metav1.Condition `json:\"conditions,omitempty\"` to its status, or GetConditions and SetConditions methods", l.typ)
 }
 
-func (l *Layout) holdsConditions() bool {
+// HoldsConditions reports whether the type has a list of conditions that can be written.
+func (l *Layout) HoldsConditions() bool {
 	return l.unstructured || l.accessors || l.conditions != nil
 }

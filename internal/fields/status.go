@@ -89,7 +89,7 @@ func (l *Layout) ShareStatus(dst, src metav1.Object) {
 func (l *Layout) ShareConditions(dst, src metav1.Object) {
 	if list := l.list(src); list.IsValid() && list.Len() > 0 {
 		l.setList(dst, list)
-	} else if l.holdsConditions() {
+	} else if l.HoldsConditions() {
 		l.SetConditions(dst, nil)
 	}
 }

@@ -25,7 +25,7 @@ func (w *Write) change() change {
 		return substance
 	}
 	found := w.changeTo(draft.Version)
-	if found == substance && draft.Limited && draft.Underived != nil && w.changeTo(draft.Underived) == wording {
+	if found == substance && draft.Limited && draft.Underived != nil && w.changeTo(draft.Underived) <= wording {
 		return wording // a field that is derived from a message changes as often as that does
 	}
 	return found

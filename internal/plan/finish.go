@@ -91,7 +91,7 @@ func (f *Finish) omitMore() Step {
 		return f.again(f.omitMore)
 	}
 	e := f.Edits
-	hasEdits := e.Fields.Changed() || e.Err != nil || len(e.Extras) > 0 || !e.Onto(f.Stored.State).Equal(f.Stored.State)
+	hasEdits := e.Fields.Changed() || e.Err != nil || len(e.Extras) > 0 || len(e.Parents) > 0 || !e.Onto(f.Stored.State).Equal(f.Stored.State)
 	if f.Reserve = AfterFinal; !answer.IsSpent(f.Err) && (!answer.Rejected(f.Err) || !hasEdits) {
 		return f.underive()
 	}
@@ -108,7 +108,7 @@ func (f *Finish) dropEdits() Step {
 // underive is for what Options.Derive adds, which may be the cause. The smallest write would
 // do without that too, but adds no entry.
 func (f *Finish) underive() Step {
-	if f.Derives && !f.Underived && answer.Rejected(f.Err) && f.Stored.Find(f.Owner.FailureShownBy()) == nil {
+	if f.Derives && !f.Owner.Bare && !f.Underived && answer.Rejected(f.Err) && f.Stored.Find(f.Owner.FailureShownBy()) == nil {
 		f.Underived = true
 		return f.again(f.underive)
 	}
@@ -163,6 +163,9 @@ func (f *Finish) omit(guess bool) (omitted bool) {
 		omitted = omitted || hasExtras || !f.Owner.Computes(name) && (f.Edits.Set.Find(name) != nil || f.Edits.Removed[name])
 	}
 	f.Edits = f.Edits.Where(func(name string) bool { return !refused[name] })
+	if guess && !omitted {
+		f.Edits, omitted = f.Edits.WithBareParents() // a new entry can still show the refusal
+	}
 	return omitted
 }
 

@@ -79,7 +79,7 @@ func (w *Write) accountsFor(known value.State, same func(known, now *metav1.Cond
 }
 
 func (w *Write) guardWrites(conditionType string) bool {
-	return w.Owner.Computes(conditionType) || conditionType == w.Owner.Failure || slices.Contains(w.Owner.Claims, conditionType)
+	return w.Owner.Computes(conditionType) || conditionType == w.Owner.Summary || conditionType == w.Owner.Failure || slices.Contains(w.Owner.Claims, conditionType)
 }
 
 // mayUndoOthers is for a copy that was replaced with a version which is no longer stored. What

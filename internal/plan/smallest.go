@@ -14,9 +14,9 @@ import (
 	"github.com/statusguard/statusguard/internal/value"
 )
 
-// Choice is one way to show a failure by changing a single stored condition.
+// Choice is one way to show a failure by changing a single stored condition, or what stands for one.
 type Choice struct {
-	// Condition is the one that shows it.
+	// Condition is the one that shows it. It is zero if other fields do.
 	Condition metav1.Condition
 	// Derived is set if Apply changes other fields too.
 	Derived bool
@@ -126,11 +126,12 @@ func (s *Smallest) afterRead(reply Answer) Step {
 func (s *Smallest) accept(reply *value.Version) Step {
 	sent := s.Choices[0].Condition
 	before := value.Builder{State: value.NewState(slices.Clone(reply.Conditions), reply.Observed)}
-	before.Put(*s.base.Find(sent.Type))
-	s.Basis, s.Err = reply, nil
-	s.Reports = append(s.Reports, Report{Reply: reply, Before: before.State, Outcome: s.Outcome})
-	if got := reply.Find(sent.Type); got == nil || got.Status != sent.Status {
-		s.Err = answer.NotKept("the condition " + sent.Type + " as " + string(sent.Status))
+	if s.Basis, s.Err = reply, nil; sent.Type != "" {
+		before.Put(*s.base.Find(sent.Type))
+		if got := reply.Find(sent.Type); got == nil || got.Status != sent.Status {
+			s.Err = answer.NotKept("the condition " + sent.Type + " as " + string(sent.Status))
+		}
 	}
+	s.Reports = append(s.Reports, Report{Reply: reply, Before: before.State, Outcome: s.Outcome})
 	return Step{}
 }

@@ -37,7 +37,8 @@ type Drafter interface {
 type Draft struct {
 	// Version is the stored one itself if there is nothing to change.
 	*value.Version
-	// Underived is the status before Options.Derive, or nil.
+	// Underived is the status without what may only repeat a message, such as the edits of
+	// Options.Derive. It is nil if there is no such thing.
 	Underived *value.Version
 	// Outcome is the one that it records. It is a failure if there is a Fault.
 	Outcome decide.Outcome
@@ -45,6 +46,8 @@ type Draft struct {
 	Fault, Err error
 	// Decision is the one that the draft was made from.
 	Decision decide.Decision
+	// Unplaced says which parents have no entry, as the list is full.
+	Unplaced error
 	// Limited lets the write be postponed if it only changes wording.
 	Limited bool
 }
@@ -229,7 +232,7 @@ func (w *Write) refused(err error) Step {
 	if w.form.mend(err, w.Draft.Version, &w.Zeros) {
 		return w.send()
 	}
-	write := refusal.Write{Sent: w.Draft.State, Stored: w.Stored.State, Extra: w.Owner.IsExtra, Answer: answer.Status(err)}
+	write := refusal.Write{Sent: w.Draft.State, Stored: w.Stored.State, Extra: w.Owner.IsExtra, Parents: w.Owner.ParentsKey, Answer: answer.Status(err)}
 	if stated, learned := w.Limits.Learn(write); learned {
 		if w.Limits, w.Restricted = stated, err; !w.attempt.guessing {
 			w.limits = &limits{stated, w.Now.Add(value.OfferInterval)}

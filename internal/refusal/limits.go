@@ -25,6 +25,8 @@ type Limits struct {
 	Reasons, Refused []string
 	// Message is the most characters in one, unless it is zero.
 	Message int
+	// Parents is the most entries in the list of parents or ancestors, unless it is zero.
+	Parents int
 	// Unsigned is set if status.observedGeneration cannot be negative.
 	Unsigned bool
 	// Standard is set once it has refused a status or a reason that metav1.Condition does not allow.
@@ -35,13 +37,16 @@ type Limits struct {
 type Write struct {
 	Sent, Stored value.State
 	// Extra reports whether the guard adds a condition of its own accord.
-	Extra  func(conditionType string) bool
-	Answer metav1.Status
+	Extra func(conditionType string) bool
+	// Parents is the key of the list in which the guard keeps entries, or "".
+	Parents string
+	Answer  metav1.Status
 }
 
 var (
 	conditionField = regexp.MustCompile(`^(?:\w+\.)*conditions\[(\d+)\]\.?(\w*)`)
 	quotedValue    = regexp.MustCompile(`"([^"]*)"`)
+	mostItems      = regexp.MustCompile(`at most (\d+) item`)
 	longest        = regexp.MustCompile(`(?:more|longer) than (\d+)`)
 )
 
@@ -68,6 +73,10 @@ func (l Limits) Learn(w Write) (_ Limits, learned bool) {
 	for _, cause := range Causes(w.Answer) {
 		if strings.TrimPrefix(cause.Field, "status.") == "observedGeneration" && w.Sent.Observed < 0 && !l.Unsigned {
 			l.Unsigned, learned = true, true
+		}
+		if match := mostItems.FindStringSubmatch(cause.Message); match != nil && l.Parents == 0 && w.Parents != "" && strings.TrimPrefix(cause.Field, "status.") == w.Parents {
+			l.Parents, _ = strconv.Atoi(match[1])
+			learned = learned || l.Parents > 0
 		}
 		index, key, ok := ConditionAt(cause.Field)
 		if !ok || index >= len(w.Sent.Conditions) {

@@ -1,4 +1,4 @@
-// Package sample gives the Examples a kind and an in-memory client.
+// Package sample gives the Examples their kinds and an in-memory client.
 package sample
 
 import (
@@ -42,8 +42,8 @@ func (w *Widget) DeepCopyObject() runtime.Object {
 func Client() (client.Client, *Widget) {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(clientgoscheme.AddToScheme(scheme))
-	scheme.AddKnownTypes(schema.GroupVersion{Group: "example.com", Version: "v1"}, &Widget{})
-	c := fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&Widget{}).Build()
+	scheme.AddKnownTypes(schema.GroupVersion{Group: "example.com", Version: "v1"}, &Widget{}, &Application{}, &Route{})
+	c := fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&Widget{}, &Application{}, &Route{}).Build()
 	widget := &Widget{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "demo", UID: "1", Generation: 1}}
 	utilruntime.Must(c.Create(context.Background(), widget))
 	return c, widget

@@ -25,6 +25,11 @@ func (s *Session) Give(state value.State) {
 	s.handout.Give(state, s.Generation, s.memory.hasRun.Load() && !s.WritesStatus())
 }
 
+// Parent is [edge.Handout.Parent].
+func (s *Session) Parent(key string, ref value.Object, state func() value.State) *edge.Parent {
+	return s.handout.Parent(key, ref, s.Generation, state)
+}
+
 // WritesStatus reports whether the guard's function may ever have written status itself.
 func (s *Session) WritesStatus() bool { return s.memory.writesStatus.Load() }
 

@@ -16,18 +16,38 @@ type Edits struct {
 	Touched map[string]bool
 	// Removed has the types that it has removed. One that is in Set too was set before that.
 	Removed map[string]bool
-	// Rebuilt is set if none of its conditions is a copy of one that it was handed.
-	Rebuilt bool
+	// Rebuilt is set if none of its conditions is a copy of one that it was handed. Restated then
+	// has those that are as they were all the same, and Emptied is set if it has taken the last one
+	// out of the list, rather than let go of the list.
+	Rebuilt, Emptied bool
+	Restated         []string
 	// Observed is the top-level observedGeneration that it has set, or nil.
 	Observed *int64
 	// Fields are its edits of [Encoded.Fields], and Extras those of each condition's other keys.
 	Fields Fields
 	Extras map[string]Fields
+	// Parents are those that it has reported on, in a kind with conditions for each.
+	Parents []Parent
 
 	// Copy says what the edits were measured against.
 	Copy Copy
 	// Err says why its status cannot be encoded, if so.
 	Err error
+}
+
+// Parent is the reference to one, with the edits of its conditions.
+type Parent struct {
+	Ref   Object
+	Edits Edits
+}
+
+// WithBareParents returns e without the edits of its parents' conditions, and whether there were any.
+func (e Edits) WithBareParents() (_ Edits, changed bool) {
+	e.Parents = slices.Clone(e.Parents)
+	for i, parent := range e.Parents {
+		e.Parents[i], changed = Parent{Ref: parent.Ref}, changed || len(parent.Edits.Set.Conditions) > 0
+	}
+	return e, changed
 }
 
 // Copy says what has become of the function's object. A function that writes or

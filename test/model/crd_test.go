@@ -73,6 +73,14 @@ spec:
               steps: {type: array, items: *item}
               ports: {type: array, items: *item, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name]}
               raw: {type: object, x-kubernetes-preserve-unknown-fields: true}
+              parents:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    parentRef: *item
+                    controllerName: {type: string}
+                    conditions: {type: array, minItems: 1, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}
               conditions:
                 type: array
                 x-kubernetes-list-type: map

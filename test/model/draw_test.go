@@ -19,6 +19,7 @@ const (
 // A setup is what stays the same through a run. Its fields are exported for printing.
 type setup struct {
 	Type   goType
+	Style  style
 	Age    age
 	Shapes []shape // where the function reports
 	Deeds  []deed  // of which each period has one
@@ -28,13 +29,14 @@ type setup struct {
 
 	Derive, FailureCondition, FailureReasons, KeepSummary bool
 	AlwaysPresent, WrittenByOthers, Informational         bool
+	OwnPaused                                             bool
 	Policy                                                status.GenerationPolicy
 
 	// HookPrunesStamps is what prunesGeneration does: it is that or the top-level field.
 	HookPrunesStamps bool
 }
 
-func drawSetup(r *rand.Rand) setup {
+func drawSetup(r *rand.Rand, seed uint64) setup {
 	oneIn := func(n int) bool { return r.IntN(n) == 0 }
 	s := setup{
 		Type:      pick(r, standardType, standardType, stampedType, unstampedType, noType),
@@ -60,6 +62,8 @@ func drawSetup(r *rand.Rand) setup {
 	}
 	// With neither stamps nor the top-level field, nothing tells generations apart.
 	s.HookPrunesStamps = s.Age.has(lacksStamps) || oneIn(2)
+	s.OwnPaused = seed%3 == 0
+	s.take(styles[seed%uint64(len(styles))])
 	return s
 }
 

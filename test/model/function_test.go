@@ -72,7 +72,7 @@ func (w *world) function(ctx context.Context, obj client.Object) error {
 		err = w.ownRequest(func() error { return w.client.Get(ctx, w.key, obj) })
 		generations = append(generations, obj.GetGeneration())
 	case updates:
-		w.markInput(obj, generations)
+		w.markInput(ctx, obj, generations)
 		obj.SetLabels(map[string]string{"length": fmt.Sprint(len(w.member))})
 		err = w.ownRequest(func() error { return w.client.Update(ctx, obj) })
 	case updatesStatus:
@@ -92,7 +92,10 @@ func (w *world) function(ctx context.Context, obj client.Object) error {
 		conditions.MarkTrue(obj, informational, "Sent", "once is enough")
 	}
 	if w.deed != updates {
-		w.markInput(obj, generations)
+		w.markInput(ctx, obj, generations)
+	}
+	if w.OwnPaused {
+		conditions.MarkTrue(obj, status.ConditionPaused, "Scaled", "it is held at its size")
 	}
 	if w.flushes {
 		w.last.flushes++
@@ -143,14 +146,17 @@ func (w *world) report(obj client.Object) (finish func()) {
 	}
 }
 
-func (w *world) markInput(obj client.Object, generations []int64) {
-	switch w.ending {
-	case skipsInput:
+func (w *world) markInput(ctx context.Context, obj client.Object, generations []int64) {
+	switch {
+	case w.Style == stateField, w.ending == skipsInput && w.Style == ownSummary && w.Policy == status.GenerationSetByBody:
+		w.provisioned = append(w.provisioned, generations...) // a success is the function's word for it
 		return
-	case findsTrouble:
-		conditions.MarkFalse(obj, input, "Lost", "it is gone")
+	case w.ending == skipsInput:
+		return
+	case w.ending == findsTrouble:
+		w.mark(ctx, obj, conditions.Verdict{Status: metav1.ConditionFalse, Reason: "Lost", Message: "it is gone"})
 	default:
-		conditions.MarkTrue(obj, input, "Created", "it exists")
+		w.mark(ctx, obj, conditions.Verdict{Status: metav1.ConditionTrue, Reason: "Created", Message: "it exists"})
 		w.provisioned = append(w.provisioned, generations...)
 	}
 	if w.deed != dropsStamps {
@@ -167,11 +173,15 @@ func (w *world) markInput(obj client.Object, generations []int64) {
 
 // assignStatus carries over only what it would be the function's own fault to lose.
 func (w *world) assignStatus(obj client.Object) {
+	state := stringMap.value(obj, stateKey)
 	result, observed := w.Result.value(obj, resultKey), fieldsOf(obj).ObservedGeneration
 	if o, ok := obj.(typed); ok {
 		o.clearStatus()
 	} else {
 		contentOf(obj)["status"] = map[string]any{}
+	}
+	if state != "" {
+		stringMap.put(obj, item{Name: stateKey, Value: state}, false)
 	}
 	if result != "" {
 		w.Result.put(obj, item{Name: resultKey, Value: result}, false)

@@ -16,7 +16,7 @@ func (w *world) checkReady(before, v *version) {
 	if w.Derive && initialOfReady(v) != initialOfReady(before) && derived != initialOfReady(v) && !w.does(refusesGrowth) {
 		w.fail("derived-stale", "the derived field is %q", derived)
 	}
-	if !conditions.IsTrue(v, "Ready") {
+	if !w.ready(v) || w.concluded() {
 		return
 	}
 	generation := v.GetGeneration()
@@ -26,15 +26,29 @@ func (w *world) checkReady(before, v *version) {
 	if w.WrittenByOthers && !slices.Contains(w.verified, generation) {
 		w.fail("ready-unverified", "Ready for generation %d, which nobody has verified", generation)
 	}
-	if conditions.IsTrue(before, "Ready") {
+	if w.ready(before) {
 		return
 	}
 	// A kept summary follows its inputs in a failed reconcile too.
 	if !slices.Contains(w.last.succeededAt, generation) && !w.KeepSummary {
 		w.fail("ready-unearned", "Ready was raised by a reconcile that did not succeed at generation %d", generation)
 	}
-	if !conditions.IsTrue(v, input) && !w.does(rewritesInput) {
+	if w.Style.hasInput() && !conditions.IsTrue(w.reported(v), input) && !w.does(rewritesInput) {
 		w.fail("ready-without-input", "Ready was raised without its input")
+	}
+}
+
+// checkFinal holds for every stored version that the server has not rewritten.
+func (w *world) checkFinal(before, v *version) {
+	if w.Style != finalInput || storedStatus(before, input) != metav1.ConditionTrue || w.does(rewritesInput) {
+		return
+	}
+	was, now := conditions.Get(before, input).Stored, conditions.Get(v, input).Stored
+	if now.Status != was.Status || now.Reason != was.Reason || !now.LastTransitionTime.Equal(&was.LastTransitionTime) {
+		w.fail("final-changed", "%s is final, and went from %v to %v", input, was, now)
+	}
+	if v.GetDeletionTimestamp() == nil && (storedStatus(v, "Ready") != metav1.ConditionTrue || storedStatus(v, "Reconciling") != "" || storedStatus(v, "Stalled") != "") {
+		w.fail("final-reopened", "the work has ended, and stored is %s", w.describe(v))
 	}
 }
 
@@ -54,6 +68,9 @@ func (w *world) checkNothingLost(before, v *version) {
 	}
 	if now := storedStatus(v, informational); storedStatus(before, informational) == metav1.ConditionTrue && now != metav1.ConditionTrue {
 		w.fail("informational-changed", "%s went from True to %q, and is no input", informational, now)
+	}
+	if now := conditions.Get(v, "Paused").Stored; w.OwnPaused && (now.Reason == "Paused" || now.Status == "" && storedStatus(before, "Paused") != "" && w.deed != assigns) {
+		w.fail("own-paused-changed", "Paused is the function's, and the guard has made it %v", now)
 	}
 	if !slices.Contains(v.GetFinalizers(), theirFinalizer) {
 		w.fail("foreign-finalizer-lost", "another party's finalizer is lost")
@@ -80,7 +97,7 @@ func (w *world) checkReconcile() {
 			w.fail("edit-lost", "the reconcile returned no error, and %s has %q in place of %q", s, got, w.member)
 		}
 	}
-	if w.ending == findsTrouble && (storedStatus(w.stored(), input) == metav1.ConditionTrue || conditions.IsTrue(w.stored(), "Ready")) {
+	if w.ending == findsTrouble && w.Style != stateField && !w.concluded() && (storedStatus(w.reported(w.stored()), input) == metav1.ConditionTrue || w.ready(w.stored())) {
 		w.fail("false-input-lost", "the function set %s to False, and stored is %s", input, w.describe(w.stored()))
 	}
 }
@@ -111,7 +128,7 @@ func (w *world) checkIdle() {
 // checkFailureShows holds once reconciles have failed for long enough.
 func (w *world) checkFailureShows(failures int) {
 	shownBeside := w.KeepSummary && storedStatus(w.stored(), degraded) == metav1.ConditionTrue
-	if conditions.IsTrue(w.stored(), "Ready") && !shownBeside {
+	if w.ready(w.stored()) && !shownBeside && !w.concluded() {
 		w.fail("failure-hidden", "Ready after %d failed reconciles in a row", failures)
 	}
 }
@@ -127,7 +144,7 @@ func (w *world) checkRecovered() {
 	}
 	worked := !w.Operation || w.runs[sizeOf(v)] != ""
 	announced := !w.Informational || storedStatus(v, informational) == metav1.ConditionTrue
-	if !conditions.IsTrue(v, "Ready") || !w.settled() || !slices.Contains(fieldsOf(v).Members, w.member) || !worked || !announced {
+	if !w.ready(v) || !w.settled() || !slices.Contains(fieldsOf(v).Members, w.member) || !worked || !announced {
 		w.fail("no-recovery", "%s", w.describe(v))
 	}
 }

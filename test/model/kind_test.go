@@ -37,6 +37,7 @@ type Fields struct {
 	Steps              []item                `json:"steps,omitempty"`
 	Leader             *item                 `json:"leader,omitempty"`
 	Raw                *runtime.RawExtension `json:"raw,omitempty"`
+	Parents            []entry               `json:"parents,omitempty"`
 }
 
 type item struct {
@@ -44,6 +45,12 @@ type item struct {
 	Value string `json:"value,omitempty"`
 	Zone  string `json:"zone,omitempty"`  // which a CRD may prune
 	Class string `json:"class,omitempty"` // which a CRD may default
+}
+
+type entry struct {
+	ParentRef      item               `json:"parentRef"`
+	ControllerName string             `json:"controllerName"`
+	Conditions     []metav1.Condition `json:"conditions"`
 }
 
 type stampedCondition struct {
@@ -66,6 +73,10 @@ func (o *object[C]) DeepCopyObject() runtime.Object {
 	s := &out.Status
 	s.Conditions, s.Members, s.Ports, s.Steps = slices.Clone(s.Conditions), slices.Clone(s.Members), slices.Clone(s.Ports), slices.Clone(s.Steps)
 	s.Details, s.Volumes, s.Shared, s.Raw = maps.Clone(s.Details), maps.Clone(s.Volumes), maps.Clone(s.Shared), s.Raw.DeepCopy()
+	s.Parents = slices.Clone(s.Parents)
+	for i := range s.Parents {
+		s.Parents[i].Conditions = slices.Clone(s.Parents[i].Conditions)
+	}
 	if s.Leader != nil {
 		s.Leader = new(*s.Leader)
 	}

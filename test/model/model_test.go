@@ -16,7 +16,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first run, or 0 for a random one")
-	runs      = flag.Uint64("runs", 40, "how many runs to make")
+	runs      = flag.Uint64("runs", 64, "how many runs to make")
 
 	server *cluster.Cluster
 	admin  client.Client

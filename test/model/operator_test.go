@@ -97,7 +97,10 @@ func guardOptions[T client.Object](s setup) status.Options[T] {
 	if s.Derive {
 		options.Derive = derive[T]
 	}
-	options.Conditions = conditions.NewSet("Ready", members...)
+	if s.OwnPaused {
+		members = append(members, conditions.Informational(status.ConditionPaused))
+	}
+	declare(&options, s.Style, conditions.NewSet("Ready", members...))
 	return options
 }
 

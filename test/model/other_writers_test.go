@@ -37,6 +37,10 @@ func (w *world) othersAct() {
 
 func (w *world) anotherWrites() {
 	w.verify()
+	if w.Style == perParent && w.rand.IntN(2) == 0 {
+		w.addEntry(w.foreignName())
+		return
+	}
 	pick(w.rand, w.addCondition, w.addCondition, w.addMember, w.addItem, w.addItem, w.addOwners, w.addAnnotation)(w.foreignName())
 }
 
@@ -69,6 +73,16 @@ func (w *world) addCondition(name string) {
 	first := w.stored()
 	w.claim("foreign-condition-lost", "the condition "+name, func(v *version) bool { return reflect.DeepEqual(unstamped(v), unstamped(first)) })
 	w.claim("foreign-condition-lost", "the stamp of "+name, func(v *version) bool { return reflect.DeepEqual(find(v), find(first)) }, dropsStamps)
+}
+
+func (w *world) addEntry(name string) {
+	theirs := entry{item{Name: name}, name, []metav1.Condition{{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Theirs"}}}
+	w.write(true, func(v *version) {
+		editFields(v, func(f *Fields) { f.Parents, _ = place(f.Parents, -1, theirs, w.rand.IntN(2) == 0) })
+	})
+	w.claim("foreign-entry-lost", "the entry "+name, func(v *version) bool {
+		return slices.ContainsFunc(fieldsOf(v).Parents, func(e entry) bool { return reflect.DeepEqual(e, theirs) })
+	})
 }
 
 func (w *world) addMember(name string) {

@@ -65,7 +65,7 @@ type attempt struct {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	w := &world{T: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), shared: newSharedMaps(), runs: map[int64]string{}}
-	w.setup = drawSetup(w.rand)
+	w.setup = drawSetup(w.rand, seed)
 	w.logf("%+v", w.setup)
 	v := &version{Object: map[string]any{"spec": map[string]any{"size": int64(1)}}}
 	v.SetGroupVersionKind(w.Age.kind())
@@ -91,6 +91,7 @@ func (w *world) observe() {
 	w.logf("      stored: %s", w.describe(v))
 	w.checkReady(before, v)
 	w.checkNothingLost(before, v)
+	w.checkFinal(before, v)
 }
 
 // reconcile reconciles once, and returns whether the controller would call it a failure.
@@ -119,7 +120,7 @@ func storedStatus(obj client.Object, conditionType string) metav1.ConditionStatu
 
 func (w *world) describe(v *version) string {
 	words := []string{fmt.Sprintf("generation %d, observed %d, %v, result %q", v.GetGeneration(), fieldsOf(v).ObservedGeneration, v.GetFinalizers(), w.Result.value(v, resultKey))}
-	for _, c := range conditions.List(v) {
+	for _, c := range append(conditions.List(v), w.conditionsInFields(v)...) {
 		if !strings.HasPrefix(c.Type, foreign) {
 			words = append(words, fmt.Sprintf("%s=%s/%s@%d", c.Type, c.Status, c.Reason, c.ObservedGeneration))
 		}

@@ -66,7 +66,7 @@ func TestDependenciesPointOneWay(t *testing.T) {
 
 func TestDecidingAndPlanningReachNoClientAndNoObject(t *testing.T) {
 	forbidden := []string{"sigs.k8s.io/controller-runtime", "k8s.io/client-go", "net/http", "context", library + "/internal/edge", library + "/internal/wire", library + "/internal/session"}
-	for _, line := range goTool(t, "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./internal/value", "./internal/decide", "./internal/plan") {
+	for _, line := range goTool(t, "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./internal/value", "./internal/decide", "./internal/parents", "./internal/plan") {
 		imports := strings.Fields(line)
 		for _, imported := range imports[1:] {
 			if slices.ContainsFunc(forbidden, func(prefix string) bool { return strings.HasPrefix(imported, prefix) }) {
