@@ -31,28 +31,31 @@ func (s *step[T, P]) refuseObsolete(ctx context.Context, proposed Marker[P]) err
 	return err
 }
 
-// abandon begins the next run in the same reconcile. Between the two, the object would read as
-// ready while the work is half done.
-func (s *step[T, P]) abandon(ctx context.Context) error {
+// supersede ends an obsolete run, and begins the next in the same reconcile. Between the two, the
+// object would read as ready for a spec that it does not have.
+func (s *step[T, P]) supersede(ctx context.Context, done bool) error {
 	if s.options.Codec != nil && s.startNow().Equal(s.outcome.Marker.Start) {
 		err := s.show(ctx, Running) // the next run would have the same ID
 		s.outcome.RequeueAfter = soon
 		return err
 	}
+	state := Abandoned
 	switch live, err := s.confirm(ctx); {
 	case err != nil:
 		return err
+	case done:
+		state = Completed
 	case live.GetGeneration() != s.obj.GetGeneration():
 		return answer.Conflict(s.obj, "its spec has changed, and may ask for the run again")
 	}
-	if err := s.finish(ctx, Abandoned); err != nil {
+	if err := s.finish(ctx, state); err != nil {
 		return err
 	}
-	abandoned := s.outcome
-	s.outcome = Outcome[P]{RequeueAfter: abandoned.RequeueAfter}
+	ended := s.outcome
+	s.outcome = Outcome[P]{RequeueAfter: ended.RequeueAfter}
 	err := s.begin(ctx)
 	if s.outcome.State == Idle {
-		s.outcome = abandoned
+		s.outcome = ended
 	}
 	return err
 }

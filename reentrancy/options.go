@@ -46,10 +46,10 @@ type Options[T client.Object, P any] struct {
 	// finds a marker, after each Do, and before a finalizer's cleanup.
 	Done Probe[T, P]
 	// Obsolete, if set, says whether the spec no longer asks for a run, as when an
-	// upgrade has been reverted. It is asked in every reconcile that finds a marker,
-	// unless Done says yes. The run is then [Abandoned], and the next begins at once if
-	// Needed says so. Nothing is undone: that is the next run's work. An at-most-once
-	// run may have happened, so it is never given up.
+	// upgrade has been reverted. It is asked before a run begins or resumes. Such a run
+	// is [Abandoned] unless Done says yes, and either way the next begins at once if
+	// Needed says so. Nothing is undone: that is the next run's work. It is not asked
+	// about an at-most-once run, which may have happened.
 	Obsolete func(ctx context.Context, obj T, marker Marker[P]) (bool, error)
 	// Record, if set, puts the result in obj's status when a run has completed, expired
 	// or been abandoned. The marker is cleared only once the server has kept that, so

@@ -55,13 +55,11 @@ func (s *step[T, P]) run(ctx context.Context) error {
 // resume is a reconcile that finds the marker of a run whose Do may be repeated.
 func (s *step[T, P]) resume(ctx context.Context, value string) error {
 	done, err := s.ask(ctx, s.outcome.Marker)
-	if !done { // even if Done has failed, which may be the run's own doing
-		obsolete, askErr := s.obsolete(ctx, s.outcome.Marker)
-		if obsolete {
-			return s.abandon(ctx)
-		}
-		err = errors.Join(err, askErr)
+	obsolete, obsoleteErr := s.obsolete(ctx, s.outcome.Marker)
+	if obsolete { // even if Done has failed, which may be the run's own doing
+		return s.supersede(ctx, done)
 	}
+	err = errors.Join(err, obsoleteErr)
 	late := s.options.Lifetime > 0 && s.age().Abs() >= s.options.Lifetime
 	switch {
 	case err != nil && late:

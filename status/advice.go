@@ -51,7 +51,7 @@ func (r *reconciliation) logRefusedBaseline(err error) {
 
 // noteRival follows a write, or a reconcile that has needed none.
 func (r *reconciliation) noteRival(before, after value.State) {
-	if r.rules.OwnSummary {
+	if r.Owner.OwnSummary {
 		return
 	}
 	history, theirs := r.session.History(), before.Find(r.Owner.Summary)

@@ -29,9 +29,10 @@ func (r *reconciliation) storeBaseline() (fault, err error) {
 	return w.Draft.Fault, r.describe("storing the baseline of", w.Err)
 }
 
-// lacksState is for a kind with no conditions, whose baseline is what Options.Derive puts in an empty status.
+// lacksState is for a kind with no conditions, whose baseline is what Options.Derive puts in an empty
+// status. One that this process has left empty is not new.
 func (r *reconciliation) lacksState() bool {
 	stored := r.session.Stored
-	return r.rules.Bare && r.derive != nil && stored.Observed <= 0 && stored.GetDeletionTimestamp() == nil &&
+	return r.rules.Bare && r.derive != nil && r.session.History().ResetFor == 0 && stored.Observed <= 0 && stored.GetDeletionTimestamp() == nil &&
 		len(stored.Conditions) == 0 && value.IsZero(stored.Status().Fields)
 }

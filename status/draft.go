@@ -19,9 +19,18 @@ func (r *reconciliation) situation(ending decide.Ending) plan.Situation {
 }
 
 func (r *reconciliation) write(o decide.Outcome) plan.Write {
+	r.noticeReady()
 	w := plan.Write{Situation: r.situation(o.Ending), Drafter: r, Owner: &r.Owner}
 	w.Outcome = o
 	return w
+}
+
+// noticeReady is for a guard with no set. If there is a Ready all the same, it is the function's
+// own summary, and must not stay True after a failure.
+func (r *reconciliation) noticeReady() {
+	if r.withReady != nil && (r.session.Stored.Find(readyType) != nil || r.layout.State(r.session.Object).Find(readyType) != nil) {
+		r.Owner.Rules = r.withReady
+	}
 }
 
 func (r *reconciliation) input(s plan.Situation) decide.Input {
@@ -38,6 +47,9 @@ func (r *reconciliation) input(s plan.Situation) decide.Input {
 func (r *reconciliation) Draft(s plan.Situation) plan.Draft {
 	if s.FieldsOnly {
 		next, err := edge.Build(s.Stored, s.Stored.State, value.Edits{Fields: s.Edits.Fields, Err: s.Edits.Err})
+		if err == nil && r.parents != nil {
+			next, err = r.withEntries(next, r.parents.In(s.Stored))
+		}
 		return plan.Draft{Version: next, Outcome: s.Outcome, Err: err}
 	}
 	draft := r.draft(s)
@@ -52,10 +64,9 @@ func (r *reconciliation) Draft(s plan.Situation) plan.Draft {
 func (r *reconciliation) draft(s plan.Situation) plan.Draft {
 	in := r.input(s)
 	decision, entries := decide.Decide(&in), r.entries(&in, s.Stored)
-	decision.Healthy = decision.Healthy && !entries.Unhealthy
 	draft := plan.Draft{
 		Outcome: s.Outcome, Decision: decision, Fault: cmp.Or(faultIn("Options.Summarize", decision.Panic), entries.Fault), Unplaced: entries.Unplaced,
-		Limited: s.Outcome.Limit == decide.Always || s.Outcome.Limit == decide.WhileUnhealthy && !decision.Healthy,
+		Limited: s.Outcome.Limit == decide.Always || s.Outcome.Limit == decide.WhileUnhealthy && (!decision.Healthy || entries.Unhealthy),
 	}
 	if draft.Fault == nil && s.Outcome.Ending == decide.Succeeded {
 		draft.Fault = in.CheckComputed(decision.Healthy)
@@ -110,7 +121,7 @@ func (r *reconciliation) fit(in *decide.Input, state value.State) value.State {
 		return value.Same(&next, &stored)
 	}
 	// To send only generations is in vain if the server drops them, or the function's own write does.
-	inVain := in.NoConditionGeneration || r.session.WritesStatus() && in.Stored.Observed == in.Generation
+	inVain := in.NoConditionGeneration || r.session.WritesStatus() && next.Observed == in.Stored.Observed
 	if inVain && slices.EqualFunc(next.Conditions, in.Stored.Conditions, sameButGeneration) {
 		next.Conditions = in.Stored.Conditions
 	}

@@ -39,14 +39,16 @@ type Guard[T client.Object] struct {
 
 // core is the part of a guard that does not depend on T.
 type core struct {
-	rules   *decide.Rules
-	parents *parents.List // nil without Options.Parents
-	api     wire.API
-	layout  *fields.Layout
-	memory  *session.Memory
-	redact  func(error) string
-	hooks   []Hook
-	timeout time.Duration
+	rules *decide.Rules
+	// withReady is nil unless there is no set. It then has the rules for an object with a Ready.
+	withReady *decide.Rules
+	parents   *parents.List // nil without Options.Parents
+	api       wire.API
+	layout    *fields.Layout
+	memory    *session.Memory
+	redact    func(error) string
+	hooks     []Hook
+	timeout   time.Duration
 	// These three are zero unless their option is set.
 	derive    func(client.Object, Outcome)
 	filter    func(client.Object) bool
@@ -72,6 +74,9 @@ func newGuard[T client.Object](c client.Client, options Options[T]) (*Guard[T], 
 	if err != nil {
 		return nil, err
 	}
+	if list != nil && !isLeftOut(options.Conditions) {
+		return nil, errors.New("a guard shows a failure in Options.Conditions or in Options.Parents, and not in both: give each a guard, and make one Secondary")
+	}
 	rules, err := options.rules(layout)
 	if err != nil {
 		return nil, err
@@ -80,7 +85,7 @@ func newGuard[T client.Object](c client.Client, options Options[T]) (*Guard[T], 
 		rules.ParentsKey = list.Key
 	}
 	g := &Guard[T]{kind: options.GroupVersionKind, core: core{
-		rules: rules, parents: list, api: wire.API{Client: c, Reader: options.APIReader}, layout: layout, memory: &session.Memory{},
+		rules: rules, withReady: options.withReady(*rules), parents: list, api: wire.API{Client: c, Reader: options.APIReader}, layout: layout, memory: &session.Memory{},
 		redact: options.Redact, hooks: slices.Clone(options.Hooks), timeout: cmp.Or(options.WriteTimeout, defaultWriteTimeout),
 		tolerance: options.TolerateErrorsFor,
 	}}

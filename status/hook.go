@@ -70,7 +70,7 @@ func (r *reconciliation) tell(w *plan.Write) {
 		if history.ResetFor = r.session.Generation; r.derive != nil && kindOf[w.Outcome.Ending] != OutcomeUndecided {
 			history.Outcome = hashOutcome(w.Outcome)
 		}
-		history.Awaited, history.Author = w.Draft.Decision.Awaited, w.Draft.Decision.Author.Of(r.session.Stored.Find(r.rules.Summary))
+		history.Awaited, history.Author = w.Draft.Decision.Awaited, w.Draft.Decision.Author.Of(r.session.Stored.Find(r.Owner.Summary))
 		r.noteRival(r.session.Stored.State, r.session.Stored.State)
 	}
 	r.logOddities(w)

@@ -14,9 +14,11 @@ import (
 type Options[T client.Object] struct {
 	// Conditions declares the conditions that this guard owns. Leave it out for a kind
 	// that has none, and let Derive put the outcome in a state field. If the Go type
-	// has status.conditions all the same, Reconciling, Stalled and Paused still go there.
+	// has status.conditions all the same, Reconciling, Stalled and Paused still go there,
+	// and a Ready counts as your function's own summary.
 	Conditions conditions.Set
-	// Parents is for a kind with conditions for each parent, as in Gateway API.
+	// Parents is for a kind with conditions for each parent, as in Gateway API. It takes
+	// the place of Conditions.
 	Parents Parents
 
 	// FailureCondition names a negative or informational condition of the set, such

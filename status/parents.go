@@ -39,7 +39,8 @@ type Parents struct {
 // as a Gateway API ParentReference. Its JSON must have a name.
 //
 // Call it in every reconcile, for each parent that is yours, and leave the list in status to the
-// guard. It panics if the guard has no [Options.Parents], or the context or reference is unfit.
+// guard. Like the object, it is not for concurrent use. It panics if the guard has no
+// [Options.Parents], or the context or reference is unfit.
 func Parent[R any](ctx context.Context, ref R) metav1.Object {
 	var r *reconciliation
 	if current := running.Innermost(ctx); current != nil {
@@ -97,7 +98,7 @@ func (r *reconciliation) entries(in *decide.Input, stored *value.Version) parent
 	if r.parents == nil || in.Outcome.Ending == decide.Starting {
 		return parents.Decision{}
 	}
-	return r.parents.Decide(*in, stored)
+	return r.parents.Decide(*in, stored, r.session.Began)
 }
 
 // withEntries returns a version with a list of entries, whatever the function has done to that.

@@ -94,6 +94,7 @@ func (r *reconciliation) prepare(open func(context.Context)) error {
 
 // give hands the function the stored conditions.
 func (r *reconciliation) give(s plan.Situation) {
+	r.noticeReady()
 	in := r.input(s)
 	r.session.Give(decide.Handout(&in))
 }

@@ -53,6 +53,16 @@ func (o *Options[T]) rules(layout *fields.Layout) (*decide.Rules, error) {
 	return r, cmp.Or(checkSummary(r), checkFinal(r), checkFailure(r), checkAlwaysPresent(r), checkWrittenByOthers(r), checkRetired(r), checkType(r, layout), checkDeadline(r, layout))
 }
 
+const readyType = "Ready"
+
+func (o *Options[T]) withReady(r decide.Rules) *decide.Rules {
+	if !isLeftOut(o.Conditions) || !r.Primary || r.ParentsKey != "" || slices.Contains(r.Retired, readyType) {
+		return nil
+	}
+	r.Set = conditions.NewSet(readyType).WithOwnSummary()
+	return decide.NewRules(r)
+}
+
 func isLeftOut(set conditions.Set) bool { return reflect.ValueOf(set).IsZero() }
 
 var guardsOwn = []string{ConditionPaused, ConditionReconciling, ConditionStalled}
@@ -86,6 +96,8 @@ func checkFinal(r *decide.Rules) error {
 			return fmt.Errorf("%q is final, so one error would fail the object for good: give Options.FailureCondition another condition", name)
 		case slices.Contains(r.ByOthers, name):
 			return fmt.Errorf("%q is final, and the guard resets Options.WrittenByOthers for each generation: take it out of one of the two", name)
+		case name == r.Summary && !r.OwnSummary && !slices.ContainsFunc(r.Members, func(m conditions.Member) bool { return r.IsPositive(m.Type) }):
+			return fmt.Errorf("%q is final and has no positive input, so the first reconcile that returned nil would end the work: add one, or set it yourself by WithOwnSummary", name)
 		case name == r.Summary && r.KeepSummary:
 			return fmt.Errorf("%q is final, so once it is True it outlasts a failure anyway: leave out Options.KeepSummaryOnFailure", name)
 		case name == ConditionPaused:

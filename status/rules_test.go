@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
@@ -137,6 +138,8 @@ func TestNewGuardRefusesOptionsThatDoNotGoWithTheShape(t *testing.T) {
 		`"Done" is final, and the guard resets`:    errorOf(c, options{Conditions: set.WithFinal("Done"), WrittenByOthers: []string{"Done"}}),
 		"leave out Options.KeepSummaryOnFailure":   errorOf(c, options{Conditions: set.WithFinal("Ready"), FailureCondition: "Failed", KeepSummaryOnFailure: true}),
 		"take Paused out of WithFinal":             errorOf(c, options{Conditions: set.WithFinal("Paused")}),
+		"has no positive input":                    errorOf(c, options{Conditions: conditions.NewSet("Done", conditions.Negative("Failed")).WithFinal("Done")}),
+		"and not in both":                          errorOf(c, status.Options[*unstructured.Unstructured]{Conditions: set, Parents: entries(set, "")}),
 		"declares no conditions":                   errorOf(c, options{Conditions: conditions.Set{}.WithOwnSummary()}),
 
 		"or leave out Options.Conditions":         errorOf(c, app{Conditions: set}),

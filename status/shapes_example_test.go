@@ -81,7 +81,7 @@ func ExampleOptions_noConditions() {
 	guard, err := status.NewGuard(c, status.Options[*sample.Application]{
 		Derive: func(app *sample.Application, outcome status.Outcome) {
 			switch {
-			case outcome.Kind == status.OutcomeUndecided:
+			case outcome.Kind == status.OutcomeUndecided, outcome.Kind == status.OutcomePaused:
 				return // the last state stands
 			case outcome.Kind == status.OutcomeFailed:
 				app.Status.State = "Failed"

@@ -19,7 +19,7 @@ func (r *reconciliation) tolerate(o outcome) outcome {
 		return o
 	}
 	// Another replica may have stored bad news since.
-	if stored.GetGeneration() != r.session.Generation || stored.GetDeletionTimestamp() != nil || stored.Find(r.rules.Summary) != nil && !stored.IsTrue(r.rules.Summary) {
+	if stored.GetGeneration() != r.session.Generation || stored.GetDeletionTimestamp() != nil || stored.Find(r.Owner.Summary) != nil && !stored.IsTrue(r.Owner.Summary) {
 		return o
 	}
 	if history.Health.FailingSince.IsZero() {

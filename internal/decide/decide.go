@@ -121,6 +121,8 @@ func (d *decider) effects() effects {
 	case effects.stalled == unset && d.outOfTime():
 		// kstatus reads Stalled only once the generation is observed.
 		effects.stalled, effects.finishes = setUnlessHealthy, true
+	case d.Bare && d.Summary == "" && effects.stalled == set:
+		effects.finishes = false // with no condition to say otherwise, kstatus would read that as success
 	case d.OwnSummary && effects.summary == fromInputs:
 		effects.finishes = d.vouches()
 		d.recheck = !effects.finishes && d.NoConditionGeneration && d.ResetFor != d.Generation

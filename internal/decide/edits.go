@@ -40,7 +40,7 @@ func (in *Input) Heeds(conditionType string) bool {
 		return false
 	case in.concludes(conditionType):
 		return in.mayConclude(conditionType)
-	case in.Outcome.Ending == Tolerated: // functions mark an input False for any error
+	case in.Outcome.Ending == Tolerated && in.concludedBy() == nil: // functions mark an input False for any error
 		return slices.Contains(in.Claims, conditionType)
 	case in.OwnSummary && conditionType == in.Summary:
 		return in.heedsSummary()
@@ -187,6 +187,9 @@ func (r *Rules) healthy(conditionType string) metav1.ConditionStatus {
 // in a condition that only the guard sets. It fails if to drop that in silence would make
 // the object look better than the function said.
 func (in *Input) CheckComputed(healthy bool) error {
+	if err := in.checkConcluded(); err != nil {
+		return err
+	}
 	for i := range in.Edits.Set.Conditions {
 		c, fix := &in.Edits.Set.Conditions[i], "mark a declared input, or return status.Waiting"
 		switch {
@@ -197,7 +200,7 @@ func (in *Input) CheckComputed(healthy bool) error {
 		case c.Type == ConditionStalled:
 			fix = "return reconcile.TerminalError"
 		case c.Type == ConditionPaused:
-			fix = "return status.Paused"
+			fix = "return status.Paused, or declare Paused in the set"
 		case !healthy:
 			continue
 		}

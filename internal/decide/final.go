@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,12 +32,24 @@ func (in *Input) concludes(conditionType string) bool {
 // may be among edits that were lost, and a function that finds it finished would not report that again.
 func (in *Input) mayConclude(conditionType string) bool {
 	contradicts := func(other string) bool {
-		return in.IsSettled(other) && in.isBadEnd(other) != in.isBadEnd(conditionType)
+		// Of two ends at once, the bad one counts.
+		return in.isBadEnd(other) != in.isBadEnd(conditionType) && (in.IsSettled(other) || in.isBadEnd(other) && in.concludes(other) && !in.concluded())
 	}
-	return !in.Incomplete && !slices.ContainsFunc(in.Final, contradicts)
+	return !in.Incomplete && !in.Edits.Rescued[conditionType] && !slices.ContainsFunc(in.Final, contradicts)
 }
 
-// concludedBy returns the final condition that is True in the next status, or nil. Bad news comes first.
+// checkConcluded fails if the function has itself lost the edits that go with a final condition.
+func (in *Input) checkConcluded() error {
+	for _, conditionType := range in.Final {
+		if in.Edits.Rescued[conditionType] && in.concludes(conditionType) && !in.concluded() {
+			return fmt.Errorf("the reconcile function marked %s and then read or wrote its object, which drops the status fields that it had set: call status.Flush first", conditionType)
+		}
+	}
+	return nil
+}
+
+// concludedBy returns the final condition that is True in the next status, or nil. If another
+// writer has stored both sorts, it is the bad one.
 func (in *Input) concludedBy() (conclusion *metav1.Condition) {
 	for _, conditionType := range in.Final {
 		c := in.Stored.Find(conditionType)

@@ -15,7 +15,7 @@ func TestFinalConditionsAndOwnSummary(t *testing.T) {
 		ending        Ending
 		want          string
 	}{
-		"bad news comes first":               {final, "", "Up=True/Ok@2 Bad=True/Lost@2", Succeeded, "Ready=False/Lost@2 Up=True/Ok@2 Bad=True/Lost@2 Stalled=True/Lost@2"},
+		"bad news comes first":               {final, "", "Up=True/Ok@2 Bad=True/Lost@2", Succeeded, "Ready=False/Lost@2 Up=Unknown/Pending@2 Bad=True/Lost@2 Stalled=True/Lost@2"},
 		"the end outlives a restore":         {final, "Ready=True/Ok@9 Up=True/Ok@9", "Ready=True/Ok@9 Up=True/Ok@9", Failed, "Ready=True/Ok@2 Up=True/Ok@2"},
 		"a tolerated error does not lose it": {final, "", "Up=True/Ok@2", Tolerated, "Ready=True/Ok@2 Up=True/Ok@2"},
 		"a pause shows beside it":            {final, "Up=True/Ok@1", "Up=True/Ok@1", Paused, "Up=True/Ok@2 Ready=True/Ok@2 Paused=True/Cause@2"},

@@ -16,9 +16,20 @@ import (
 // would take turns. The zero value knows of none.
 type Author struct {
 	wording uint32
-	// guard is set unless it was the function, in a reconcile with this ending.
-	guard  bool
-	ending Ending
+	// guard is set unless it was the function, on this occasion.
+	guard bool
+	occasion
+}
+
+// occasion is a reconcile, as far as it can be told from the one before. An error's text may differ every time.
+type occasion struct {
+	generation int64
+	ending     Ending
+	reason     string
+}
+
+func (in *Input) occasion() occasion {
+	return occasion{in.Generation, in.Outcome.Ending, in.Outcome.Reason}
 }
 
 // Of returns a decision's author, for the summary that the server has made of that.
@@ -39,15 +50,19 @@ func (in *Input) isImposed(c *metav1.Condition) bool {
 	return c.Status == metav1.ConditionFalse && slices.Contains([]string{ReasonFailed, ReasonPanic, ReasonStatusRejected}, c.Reason)
 }
 
-// heedsSummary takes a True only from a reconcile that has got through. From a flush, it would
+// heedsSummary lets only a reconcile that has got through raise it. From a flush, that would
 // come and go in every retry of one that fails later.
 func (in *Input) heedsSummary() bool {
-	edit := in.Edits.Set.Find(in.Summary)
+	edit, stored, conclusion := in.Edits.Set.Find(in.Summary), in.Stored.Find(in.Summary), in.concludedBy()
 	switch {
 	case edit == nil:
 		return true
+	case edit.Status == metav1.ConditionTrue && conclusion != nil:
+		return !in.isBadEnd(conclusion.Type)
 	case edit.Status == metav1.ConditionTrue:
-		return in.Outcome.Ending == Succeeded || in.KeepSummary && in.Outcome.Failure() || in.concludedBy() != nil
+		return in.Outcome.Ending == Succeeded || in.KeepSummary && in.Outcome.Failure()
+	case edit.Status != metav1.ConditionFalse && effectsOf[in.Outcome.Ending].summary == lowerOnly:
+		return stored == nil || !in.isImposed(stored) || !freshness.Of(stored, 0).Holds(in.Generation)
 	}
 	return !in.Edits.Touched[in.Summary] || !in.isImposed(edit) // a setter may have rewritten the whole list
 }
@@ -77,7 +92,7 @@ func (d *decider) ownVerdict() conditions.Verdict {
 func (d *decider) moveOwnSummary(effects effects, health, cause conditions.Verdict) (_ conditions.Verdict, isNew bool) {
 	c, edited := d.next.Find(d.Summary), d.edit(d.Summary) != nil
 	if stored := d.Stored.Find(d.Summary); edited {
-		d.author = Author{ending: d.Outcome.Ending}
+		d.author = Author{occasion: d.occasion()}
 	} else if stored != nil && d.Author.wrote(stored) {
 		d.author = d.Author
 	}
@@ -87,12 +102,16 @@ func (d *decider) moveOwnSummary(effects effects, health, cause conditions.Verdi
 	switch {
 	case effects.summary == lowerOnly:
 		return health, edited
+	case effects.summary == fromInputs && effects.stalled == set: // the work has ended badly
+		if cause = health; c != nil && c.Status == metav1.ConditionFalse && (edited || !d.isImposed(c)) {
+			return health, true
+		}
 	case effects.summary == fromInputs:
-		if d.conclusion != nil || edited || c == nil || !d.isImposed(c) {
+		if edited || c == nil || !d.isImposed(c) {
 			return health, true
 		}
 		if !d.deleting() {
-			cause = conditions.Verdict{Status: metav1.ConditionFalse, Reason: ReasonNotReported, Message: "the last reconcile succeeded, but did not set this condition"}
+			cause = conditions.Verdict{Status: metav1.ConditionFalse, Reason: ReasonNotReported, Message: "the last wait or failure is over, but the controller has not set this condition since"}
 		}
 	case d.KeepSummary && d.Outcome.Failure():
 		return cause, true
@@ -100,20 +119,22 @@ func (d *decider) moveOwnSummary(effects effects, health, cause conditions.Verdi
 		return health, true
 	}
 	d.put(d.Summary, cause)
-	d.author = Author{guard: true}
+	if d.author = (Author{guard: true}); d.conclusion != nil && !d.deleting() {
+		return health, true
+	}
 	return cause, true
 }
 
 // explains reports whether the function has itself said why it has waited or failed.
 func (d *decider) explains(c *metav1.Condition, edited bool) bool {
 	current := freshness.Of(c, d.Stored.Observed).Holds(d.Generation) || d.NoConditionGeneration
-	again := current && d.Author.wrote(c) && !d.Author.guard && d.Author.ending == d.Outcome.Ending
+	again := d.Author.wrote(c) && d.Author.occasion == d.occasion()
 	switch {
 	case d.Outcome.Reason == ReasonStatusRejected:
 		return false
 	case c.Status == metav1.ConditionUnknown && !d.Outcome.Failure():
 		// The guard's cause is always False, so this one needs no author.
-		return edited || current && verdictOf(c) != d.Set.Baseline() && c.Reason != ReasonProgressing
+		return edited || again || current && verdictOf(c) != d.Set.Baseline() && c.Reason != ReasonProgressing
 	}
 	return c.Status == metav1.ConditionFalse && (edited || again)
 }

@@ -142,7 +142,7 @@ func (h *Handout) Give(state value.State, generation int64, flags bool) {
 
 // Keep makes the conditions in edits count as set until the reconcile ends, unless later edits replace them.
 func (h *Handout) Keep(edits value.Edits) {
-	all := h.kept.Then(value.Edits{Set: edits.Set, Touched: edits.Touched, Removed: edits.Removed})
+	all := h.kept.Then(value.Edits{Set: edits.Set, Touched: edits.Touched, Removed: edits.Removed, Rescued: edits.Rescued})
 	h.kept = all.Where(func(name string) bool { return !all.Removed[name] })
 }
 
@@ -235,7 +235,12 @@ func (h *Handout) sinceReread(now value.State, version *value.Version, rescue *R
 		stored := version.Find(name)
 		return value.Same(stored, h.origin.Find(name)) || value.Alike(stored, held.Set.Find(name)) || value.Alike(stored, h.set.Find(name))
 	})
-	return lost.Then(value.ConditionEdits(version.State, now, nil))
+	edits := lost.Then(value.ConditionEdits(version.State, now, nil))
+	edits.Rescued = map[string]bool{}
+	for _, c := range lost.Set.Conditions {
+		edits.Rescued[c.Type] = !value.Alike(edits.Set.Find(c.Type), now.Find(c.Type))
+	}
+	return edits
 }
 
 // rescued returns the edits that setters other than this library's have made in the held list.

@@ -48,20 +48,29 @@ func (l *List) input(in decide.Input, entry any, edits value.Edits) *decide.Inpu
 	}
 }
 
+// In returns the list as a version has it.
+func (l *List) In(version *value.Version) []any { return l.in(version.Status().Fields) }
+
+// find returns the controller's entry for a parent, or nil.
+func (l *List) find(version *value.Version, ref any) any {
+	wanted := Identity(ref, version.GetNamespace())
+	for _, item := range l.In(version) {
+		if l.owns(item) && Identity(l.refOf(item), version.GetNamespace()) == wanted {
+			return item
+		}
+	}
+	return nil
+}
+
 // Handout returns the conditions of one parent, for the function to work on.
 func (l *List) Handout(in decide.Input, stored *value.Version, ref value.Object) value.State {
-	var entry any
-	namespace, items := stored.GetNamespace(), l.in(stored.Status().Fields)
-	wanted := Identity(ref, namespace)
-	if i := slices.IndexFunc(items, func(item any) bool { return l.owns(item) && Identity(l.refOf(item), namespace) == wanted }); i >= 0 {
-		entry = items[i]
-	}
-	return decide.Handout(l.input(in, entry, value.Edits{}))
+	return decide.Handout(l.input(in, l.find(stored, ref), value.Edits{}))
 }
 
 // Decide starts from the stored list, so that the entries of others stay as and where they are.
-func (l *List) Decide(in decide.Input, stored *value.Version) Decision {
-	items := l.in(stored.Status().Fields)
+// The function has run on the version that the reconcile began with.
+func (l *List) Decide(in decide.Input, stored, began *value.Version) Decision {
+	items := l.In(stored)
 	d := decider{list: l, in: in, Decision: Decision{List: []any{}, Fault: l.checkEdits(in.Edits.Fields)}}
 	if slices.ContainsFunc(items, func(item any) bool { return l.owns(item) && describesLater(item, in) }) {
 		return Decision{List: items} // another reconcile has overtaken this one
@@ -82,6 +91,8 @@ func (l *List) Decide(in decide.Input, stored *value.Version) Decision {
 			d.add(l.respelt(item.(value.Object), parent.Ref), parent.Edits)
 		case in.Outcome.Ending != decide.Succeeded: // the function may not have come as far as this one
 			d.add(item.(value.Object), value.Edits{})
+		case l.find(began, l.refOf(item)) == nil:
+			d.Fault = fmt.Errorf("something else has stored an entry for %s in status.%s: use status.Parent in place of a status update, and give each controller a name of its own", l.controller, l.Key)
 		}
 	}
 	var unplaced []string
@@ -109,7 +120,7 @@ func (l *List) Decide(in decide.Input, stored *value.Version) Decision {
 // Smallest returns the list with a failure in the summary of each of the controller's entries, in one
 // of the forms of [decide.Smallest], and with no other change.
 func (l *List) Smallest(in decide.Input, stored *value.Version, form int) []any {
-	items := slices.Clone(l.in(stored.Status().Fields))
+	items := slices.Clone(l.In(stored))
 	for i, item := range items {
 		entry := l.input(in, item, value.Edits{})
 		if forms := decide.Smallest(entry); l.owns(item) && forms != nil {

@@ -61,7 +61,7 @@ func TestWhatBecomesOfTheEntries(t *testing.T) {
 			in.Edits.Parents = append(in.Edits.Parents, value.Parent{Ref: value.Object{"name": name}})
 		}
 		stored := edge.Version(obj)
-		got := NewList(OfRoutes, "ours", decide.Rules{Set: conditions.NewSet("Accepted")}).Decide(in, stored)
+		got := NewList(OfRoutes, "ours", decide.Rules{Set: conditions.NewSet("Accepted")}).Decide(in, stored, stored)
 		if brief(got.List) != c.want || (got.Unplaced != nil) != (c.limit > 0) {
 			t.Errorf("%s:\n got %s (%v)\nwant %s", why, brief(got.List), got.Unplaced, c.want)
 		}

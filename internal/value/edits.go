@@ -16,6 +16,8 @@ type Edits struct {
 	Touched map[string]bool
 	// Removed has the types that it has removed. One that is in Set too was set before that.
 	Removed map[string]bool
+	// Rescued are those of Set that its object has lost, along with any edits of fields, to a read or a write.
+	Rescued map[string]bool
 	// Rebuilt is set if none of its conditions is a copy of one that it was handed. Restated then
 	// has those that are as they were all the same, and Emptied is set if it has taken the last one
 	// out of the list, rather than let go of the list.
@@ -114,19 +116,20 @@ func (e Edits) Then(later Edits) Edits {
 		return later
 	}
 	var set Builder
-	touched, removed := maps.Clone(e.Touched), maps.Clone(e.Removed)
+	touched, removed, rescued := maps.Clone(e.Touched), maps.Clone(e.Removed), maps.Clone(e.Rescued)
 	for _, c := range e.Set.Conditions {
 		set.Put(c)
 	}
 	for _, c := range later.Set.Conditions {
 		touched = with(touched, c.Type, later.Touched[c.Type] && (set.Find(c.Type) == nil || touched[c.Type]))
+		rescued = with(rescued, c.Type, later.Rescued[c.Type])
 		set.Put(c)
 		delete(removed, c.Type)
 	}
 	for name := range later.Removed {
 		removed = with(removed, name, true)
 	}
-	later.Set, later.Touched, later.Removed = set.State, touched, removed
+	later.Set, later.Touched, later.Removed, later.Rescued = set.State, touched, removed, rescued
 	return later
 }
 

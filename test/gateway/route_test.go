@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -124,7 +125,8 @@ func TestFailureShowsThoughAnotherWriterWinsEveryRace(t *testing.T) {
 }
 
 func TestRefusedEntryShowsAsAFailure(t *testing.T) {
-	l := lifeOf(newRig(t), "a")
+	l := lifeOf(newRig(t), "a", "b")
+	attachTheirs(l, "b")
 	reconcile := func() {
 		l.WantError(l.Reconcile(func(ctx context.Context, route route) error {
 			for _, name := range gateways("Extra", 8) {
@@ -135,7 +137,14 @@ func TestRefusedEntryShowsAsAFailure(t *testing.T) {
 	}
 	reconcile()
 	l.WantAtRest(l.Object, reconcile)
-	l.Want("stored", "[a ours: Accepted=False/StatusRejected@1]")
+	l.Want("stored", attached("b", theirs, 1)+"[a ours: Accepted=False/StatusRejected@1]")
+
+	l.WantError(l.Reconcile(func(ctx context.Context, route route) error {
+		route.Status.Parents = nil
+		status.Parent(ctx, gatewayv1.ParentReference{Name: "c", SectionName: new(gatewayv1.SectionName("Not Valid"))})
+		return nil
+	}), "sectionName")
+	l.Want("after a refused reference", attached("b", theirs, 1)+"[a ours: Accepted=False/StatusRejected@1]")
 }
 
 func TestEntriesComeToRest(t *testing.T) {
@@ -189,6 +198,12 @@ func TestFunctionMayOwnTheSummaryOfEachEntry(t *testing.T) {
 		}
 	}
 	l.Step("success", accepts(nil), nil, "[a ours: Accepted=True/Accepted@1][b ours: Accepted=False/NotAllowedByListeners@1]")
+	l.Options.TolerateErrorsFor = time.Hour
+	l.Restart()
+	l.Must(l.Reconcile(accepts(nil)))
+	l.WantError(l.Reconcile(accepts(rig.ErrBoom)))
+	l.Want("a brief error", "[a ours: Accepted=True/Accepted@1][b ours: Accepted=False/NotAllowedByListeners@1]")
+	l.Restart()
 	l.Step("an error", accepts(rig.ErrBoom), rig.ErrBoom, "[a ours: Accepted=False/ReconcileFailed@1][b ours: Accepted=False/NotAllowedByListeners@1]")
 }
 
@@ -221,6 +236,12 @@ func TestMisuseOfEntriesFailsTheReconcileAndNamesTheFix(t *testing.T) {
 		"mark conditions on what status.Parent returns": func(_ context.Context, route route) error {
 			route.Status.Parents[0].Conditions[0].Reason = "ByHand"
 			return nil
+		},
+		"in place of a status update": func(ctx context.Context, route route) error {
+			entry := *route.Status.Parents[0].DeepCopy()
+			entry.ParentRef.Name = "b"
+			route.Status.Parents = append(route.Status.Parents, entry)
+			return rig.Admin.Status().Update(ctx, route)
 		},
 		"give a reference from the spec": func(ctx context.Context, route route) error { status.Parent(ctx, route); return nil },
 		"not from a running reconcile": func(_ context.Context, route route) error {

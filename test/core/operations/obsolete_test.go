@@ -87,6 +87,7 @@ func TestRunThatIsDoneIsCompletedThoughObsolete(t *testing.T) {
 	u, w := reverted(r)
 	u.running = "1"
 	r.Step(rig.Declare(r, u.declare), w, reentrancy.Completed)
+	r.Equal("what happened", u.log, []string{"Completed 1", "push 2", "Completed 2"})
 }
 
 func TestRunStaysAndIsNotPushedWhileInDoubtWhetherItIsObsolete(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
@@ -37,8 +38,8 @@ func TestFinalConditionStaysThroughAnObjectsLife(t *testing.T) {
 		},
 		"no summary": {conditions.NewSet("", members...).WithFinal("Complete", "Failed"), "Complete", complete, failed, "N: Complete=True/Uploaded@N", kstatus.CurrentStatus},
 		"the summary": {
-			conditions.NewSet("Complete", conditions.Negative("Failed")).WithFinal("Complete", "Failed"), "Complete", ends(nil), failed,
-			"N: Complete=True/Satisfied@N", kstatus.CurrentStatus,
+			conditions.NewSet("Complete", conditions.Positive("Up"), conditions.Negative("Failed")).WithFinal("Complete", "Failed"), "Complete", sets("Up", "True", "Done", nil), failed,
+			"N: Complete=True/Satisfied@N Up=True/Done@1", kstatus.CurrentStatus,
 		},
 		"its own summary": {conditions.NewSet("Complete").WithOwnSummary().WithFinal("Complete"), "Complete", complete, ends(nil), "N: Complete=True/Uploaded@N", kstatus.CurrentStatus},
 	} {
@@ -149,4 +150,49 @@ func TestSmallestWriteLeavesAFinishedObjectAlone(t *testing.T) {
 		l.WantError(l.Reconcile(func(_ context.Context, w widget) error { w.Status.Phase = "New"; return rig.ErrBoom }))
 	}
 	l.Want("stored", "1: Ready=True/Uploaded@1 Complete=True/Uploaded@1")
+}
+
+func TestFinalConditionDoesNotOutliveTheFieldsThatTheFunctionsUpdateDrops(t *testing.T) {
+	l := lifeOf(rig.New(t), backup)
+	finishes := func(flush bool) function {
+		return func(ctx context.Context, w widget) error {
+			w.Status.Phase = "in the bucket"
+			if conditions.MarkTrue(w, "Complete", "Uploaded", ""); flush {
+				l.Must(status.Flush(ctx))
+			}
+			w.Finalizers = w.Finalizers[1:]
+			return errors.Join(l.Client.Update(ctx, w), status.Flush(ctx))
+		}
+	}
+	l.WantError(l.Reconcile(finishes(false)), "call status.Flush first")
+	l.Equal("Complete", rig.StoredStatus(l.Rig, l.Object, "Complete"), "Unknown")
+	l.Must(l.Reconcile(finishes(true)))
+	l.Equal("Complete and the result", []string{rig.StoredStatus(l.Rig, l.Object, "Complete"), rig.Stored(l.Rig, l.Object).Status.Phase}, []string{"True", "in the bucket"})
+}
+
+func TestOwnSummaryBesideAFinalCondition(t *testing.T) {
+	t.Run("a bad end lowers it", func(t *testing.T) {
+		l := lifeOf(rig.New(t), backup.WithOwnSummary())
+		l.Must(l.Reconcile(synced))
+		want := "1: Ready=False/Corrupt@1 Failed=True/Corrupt@1 Stalled=True/Corrupt@1"
+		l.Show = func(w widget) string { conditions.Remove(w, "Complete"); return "1: " + rig.Brief(w) }
+		l.Step("the end", sets("Failed", "True", "Corrupt", errTerminal), rig.ErrBoom, want)
+		l.Step("for good", synced, nil, want)
+	})
+	t.Run("a good end replaces an old error", func(t *testing.T) {
+		l := lifeOf(rig.New(t), backup.WithOwnSummary())
+		l.WantError(l.Reconcile(ends(rig.ErrBoom)))
+		l.Step("the end", complete, nil, "1: Ready=False/NotReported@1 Complete=True/Uploaded@1")
+		l.Step("raised", sets("Ready", "True", "Synced", rig.ErrBoom), rig.ErrBoom, "1: Ready=True/Synced@1 Complete=True/Uploaded@1")
+	})
+}
+
+func TestToleratedErrorDropsNothingThatComesWithTheEnd(t *testing.T) {
+	l := lifeOf(rig.New(t), conditions.NewSet("Ready", conditions.Positive("Running"), conditions.Negative("Failed")).WithFinal("Failed"))
+	l.Options.TolerateErrorsFor = time.Hour
+	l.Must(l.Reconcile(sets("Running", "True", "Started", nil)))
+	l.WantError(l.Reconcile(func(ctx context.Context, w widget) error {
+		return errors.Join(failed(ctx, w), sets("Running", "False", "Corrupt", rig.ErrBoom)(ctx, w))
+	}))
+	l.Want("stored", "1: Ready=False/Corrupt@1 Running=False/Corrupt@1 Failed=True/Corrupt@1 Stalled=True/Corrupt@1")
 }

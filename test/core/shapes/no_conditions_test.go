@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/finalizer"
@@ -71,6 +72,8 @@ func TestStateFieldThroughAnObjectsLife(t *testing.T) {
 	l.Step("an error", submits("b", rig.ErrBoom), rig.ErrBoom, "{1 Failed boom b}")
 	l.Step("a panic", func(_ context.Context, a *application) error { a.Status.ID = "c"; panic("boom") }, rig.ErrPanicked, "{1 Failed panic: boom c}")
 	l.EditSpec(raw)
+	l.Step("a terminal error", submits("c", errTerminal), rig.ErrBoom, "{1 Failed boom c}")
+	l.WantKstatus(raw, kstatus.InProgressStatus)
 	l.Step("a pause", submits("c", status.Paused("by hand")), nil, "{1 Paused by hand c}")
 	l.Step("a new spec", submits("c", nil), nil, "{2 Succeeded  c}")
 
@@ -117,6 +120,18 @@ func TestErrorInNewWordsEachTimeDoesNotKeepRewritingTheStateField(t *testing.T) 
 	}
 	l.WantAtRest(raw, fail)
 	l.Step("success is not held back", submits("a", nil), nil, "{1 Succeeded  a}")
+}
+
+func TestStatusThatIsLeftEmptyGetsItsBaselineOnce(t *testing.T) {
+	l, raw := lifeOfApplication(t)
+	l.Options.Derive = func(a *application, o status.Outcome) {
+		if a.Status.State = ""; o.Kind == status.OutcomeBaseline {
+			a.Status.State = "New"
+		}
+	}
+	wait := func() { l.Must(l.Reconcile(submits("", rig.ErrWait))) }
+	wait()
+	l.WantAtRest(raw, wait)
 }
 
 func TestUnstructuredKindWithNoSetGetsNoConditions(t *testing.T) {

@@ -11,10 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/conditions"
 	"github.com/statusguard/statusguard/status"
 	"github.com/statusguard/statusguard/test/admission"
+	v1 "github.com/statusguard/statusguard/test/api/v1"
 	"github.com/statusguard/statusguard/test/core/rig"
 )
 
@@ -85,6 +87,50 @@ func TestEarlierCauseDoesNotHideTheNext(t *testing.T) {
 	l.Want("the guard's own", "1: Ready=False/Denied@1")
 	l.Must(l.Reconcile(ends(nil)))
 	l.Want("a success", "1: Ready=False/NotReported@1")
+	l.WantError(l.Reconcile(sets("Ready", "False", "NoStore", rig.ErrBoom)))
+	l.WantError(l.Reconcile(panics))
+	l.Want("the function's cause of an error", "1: Ready=False/Panic@1")
+}
+
+func TestProgressThatIsFlushedBeforeEachErrorComesToRest(t *testing.T) {
+	l := lifeOf(rig.New(t), ownReady)
+	l.Step("stored", func(ctx context.Context, w widget) error {
+		return errors.Join(sets("Ready", "Unknown", "Fetching", rig.ErrBoom)(ctx, w), status.Flush(ctx))
+	}, rig.ErrBoom, "-1: Ready=False/ReconcileFailed@1")
+}
+
+func TestStatusUpdateThatIsLeftInComesToRest(t *testing.T) {
+	for name, c := range map[string]struct {
+		status metav1.ConditionStatus
+		err    error
+	}{"success": {"True", nil}, "wait": {"False", rig.ErrWait}, "error": {"False", rig.ErrBoom}} {
+		t.Run(name, func(t *testing.T) {
+			r := rig.New(t)
+			l := &rig.Life[*v1.Bare]{Rig: r, Object: rig.Create(r, &v1.Bare{}), Options: status.Options[*v1.Bare]{Conditions: ownReady}}
+			w := lifeOf(r, ownReady)
+			updates := func(ctx context.Context, obj client.Object, list *[]metav1.Condition) error {
+				meta.SetStatusCondition(list, metav1.Condition{Type: "Ready", Status: c.status, Reason: "Mine"})
+				return errors.Join(r.Client.Status().Update(ctx, obj), c.err)
+			}
+			reconcile := func() {
+				_ = l.Reconcile(func(ctx context.Context, b *v1.Bare) error { return updates(ctx, b, &b.Status.Conditions) })
+				_ = w.Reconcile(func(ctx context.Context, w widget) error { return updates(ctx, w, &w.Status.Conditions) })
+			}
+			reconcile()
+			reconcile()
+			for _, obj := range []client.Object{l.Object, w.Object} {
+				r.WantAtRest(obj, reconcile)
+				r.Equal("reason", conditions.Get(rig.Stored(r, obj), "Ready").Stored.Reason, "Mine")
+			}
+		})
+	}
+}
+
+func TestReadyIsTheFunctionsOwnSummaryIfThereIsNoSet(t *testing.T) {
+	l := lifeOf(rig.New(t), conditions.Set{})
+	l.Step("an error at first sight", sets("Ready", "True", "Synced", rig.ErrBoom), rig.ErrBoom, "-1: Ready=False/ReconcileFailed@1")
+	l.Step("success", synced, nil, "1: Ready=True/Synced@1")
+	l.Step("a panic", panics, rig.ErrPanicked, "1: Ready=False/Panic@1")
 }
 
 func TestFlushLowersOwnSummaryAndDoesNotRaiseIt(t *testing.T) {
