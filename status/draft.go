@@ -25,14 +25,6 @@ func (r *reconciliation) write(o decide.Outcome) plan.Write {
 	return w
 }
 
-// noticeReady is for a guard with no set. If there is a Ready all the same, it is the function's
-// own summary, and must not stay True after a failure.
-func (r *reconciliation) noticeReady() {
-	if r.withReady != nil && (r.session.Stored.Find(readyType) != nil || r.layout.State(r.session.Object).Find(readyType) != nil) {
-		r.Owner.Rules = r.withReady
-	}
-}
-
 func (r *reconciliation) input(s plan.Situation) decide.Input {
 	return decide.Input{
 		Owner: r.Owner, Stored: s.Stored.State, Edits: s.Edits, Outcome: s.Outcome,

@@ -72,7 +72,9 @@ func (w *world) function(ctx context.Context, obj client.Object) error {
 		err = w.ownRequest(func() error { return w.client.Get(ctx, w.key, obj) })
 		generations = append(generations, obj.GetGeneration())
 	case updates:
-		w.markInput(ctx, obj, generations)
+		if w.Style != finalInput { // which the guard does not take from before an Update
+			w.markInput(ctx, obj, generations)
+		}
 		obj.SetLabels(map[string]string{"length": fmt.Sprint(len(w.member))})
 		err = w.ownRequest(func() error { return w.client.Update(ctx, obj) })
 	case updatesStatus:
@@ -91,7 +93,7 @@ func (w *world) function(ctx context.Context, obj client.Object) error {
 	if w.Informational && storedStatus(obj, informational) != metav1.ConditionTrue {
 		conditions.MarkTrue(obj, informational, "Sent", "once is enough")
 	}
-	if w.deed != updates {
+	if w.deed != updates || w.Style == finalInput {
 		w.markInput(ctx, obj, generations)
 	}
 	if w.OwnPaused {

@@ -116,6 +116,11 @@ func TestAtMostOnceRunIsNotGivenUp(t *testing.T) {
 	u, w := reverted(r, once)
 	r.Step(rig.Declare(r, once, u.declare), w, reentrancy.Running)
 	r.Equal("what happened", u.log, []string(nil))
+
+	r.Patch(w, `{"metadata":{"annotations":null}}`)
+	r.Step(rig.Declare(r, once, u.declare, func(d *rig.Declaration) {
+		d.Obsolete = func(context.Context, *v1.Widget, rig.Marker) (bool, error) { return true, rig.ErrBoom }
+	}), w, reentrancy.Completed)
 }
 
 func TestRunThatWouldBeGivenUpDoesNotBegin(t *testing.T) {
