@@ -102,6 +102,23 @@ func TestEntryThatArrivesDuringTheReconcileSurvives(t *testing.T) {
 	l.Step("a race", attaches("a", nil), nil, attached("b", theirs, 1)+attached("a", ours, 1))
 }
 
+func TestListThatTheFunctionEditsItselfLosesNoEntryInARace(t *testing.T) {
+	l := lifeOf(newRig(t), "a", "b")
+	l.Options = status.Options[route]{}
+	attachByHand := func(_ context.Context, route route) error {
+		route.Status.Parents = append(route.Status.Parents, gatewayv1.RouteParentStatus{
+			ParentRef: route.Spec.ParentRefs[0], ControllerName: ours,
+			Conditions: []metav1.Condition{{Type: "Accepted", Status: "True", Reason: "ByHand", LastTransitionTime: metav1.Now()}},
+		})
+		return nil
+	}
+	l.On("PATCH status", 1, rig.After(func() { attachTheirs(l, "b") }))
+	l.WantConflict(l.Reconcile(attachByHand))
+	l.Want("after the race", attached("b", theirs, 1))
+	l.Must(l.Reconcile(attachByHand))
+	l.Want("after the retry", attached("b", theirs, 1)+"[a ours: Accepted=True/ByHand@0]")
+}
+
 func TestSlowReconcileLeavesTheEntriesOfANewerSpec(t *testing.T) {
 	l := lifeOf(newRig(t), "a1")
 	replica := *l

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -154,4 +156,22 @@ func TestRunWithACodecIsNotFollowedByOneWithItsID(t *testing.T) {
 	r.Equal("what happened, and the requeue", []any{u.log, first.RequeueAfter}, []any{[]string(nil), time.Second})
 	now = now.Add(time.Second)
 	r.Equal("the same ID", r.Step(op, w, reentrancy.Completed).Marker.ID == first.Marker.ID, false)
+}
+
+func TestRevertGetsThroughWhicheverWriteFails(t *testing.T) {
+	for _, request := range []string{"PATCH", "PATCH status"} {
+		for n := 1; n <= 3; n++ {
+			for how, fault := range map[string]func(func() (*http.Response, error)) (*http.Response, error){"refused": rig.Answer(http.StatusInternalServerError), "unanswered": rig.LoseReply} {
+				rig.BothWays(t, fmt.Sprint(request, " ", n, " ", how), func(r *rig.Rig, process func(*rig.Operation) func(*v1.Widget) error) {
+					u, w := reverted(r)
+					r.On(request, n, fault)
+					for range 2 {
+						_ = process(rig.Declare(r, u.declare))(rig.Stored(r, w))
+					}
+					r.Equal("the version, and whether the bad one was pushed", []any{u.running, slices.Contains(u.log, "push 1")}, []any{"2", false})
+					r.WantFinished(w, "Completed 2", 0)
+				})
+			}
+		}
+	}
 }
