@@ -40,7 +40,7 @@ func (r *reconciliation) choices(o decide.Outcome) []plan.Choice {
 // choicesOfFields is for a guard with no condition to show a failure in. That leaves the
 // entries for parents, and what Options.Derive sets.
 func (r *reconciliation) choicesOfFields(in decide.Input) (choices []plan.Choice) {
-	for form, message := range [decide.Forms]string{decide.FixedMessage} {
+	for form, message := range [decide.Forms]string{decide.FixedMessage} { // the later forms have no message
 		in := in
 		in.Outcome.Message = message
 		apply := func(next *value.Version) *value.Version {

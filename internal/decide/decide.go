@@ -158,18 +158,18 @@ func (in *Input) setsObserved() bool {
 }
 
 func (d *decider) observed(effects effects) int64 {
-	switch in, stored := &d.Input, d.Stored.Observed; {
-	case !in.Primary || in.NoStatusGeneration:
+	switch stored := d.Stored.Observed; {
+	case !d.Primary || d.NoStatusGeneration:
 		return stored
 	case d.conclusion != nil:
-		return in.Generation
-	case in.Observed == SetByFunction && in.Edits.Observed != nil:
-		return min(*in.Edits.Observed, in.Generation)
-	case in.Observed == WhenFinished && effects.finishes, in.Observed == OnEveryReconcile && in.Outcome.EndsReconcile():
-		return in.Generation
-	case in.Observed == WhenFinished && in.Deadline > 0 && in.NoConditionGeneration && in.Outcome.EndsReconcile():
-		return in.Generation // nothing else can say which generation the clock runs for
-	case in.fromBackup(stored):
+		return d.Generation
+	case d.Observed == SetByFunction && d.Edits.Observed != nil:
+		return min(*d.Edits.Observed, d.Generation)
+	case d.Observed == WhenFinished && effects.finishes, d.Observed == OnEveryReconcile && d.Outcome.EndsReconcile():
+		return d.Generation
+	case d.Observed == WhenFinished && d.Deadline > 0 && d.NoConditionGeneration && d.Outcome.EndsReconcile():
+		return d.Generation // nothing else can say which generation the clock runs for
+	case d.fromBackup(stored):
 		return 0
 	default:
 		return stored

@@ -88,7 +88,7 @@ func (d *decider) ownVerdict() conditions.Verdict {
 	return verdictOf(c)
 }
 
-// moveOwnSummary is moveSummary.
+// moveOwnSummary does for the function's own summary what moveSummary does for a computed one.
 func (d *decider) moveOwnSummary(effects effects, health, cause conditions.Verdict) (_ conditions.Verdict, isNew bool) {
 	c, edited := d.next.Find(d.Summary), d.edit(d.Summary) != nil
 	if stored := d.Stored.Find(d.Summary); edited {
@@ -99,30 +99,39 @@ func (d *decider) moveOwnSummary(effects effects, health, cause conditions.Verdi
 	if d.deleting() {
 		cause = d.deletion(cause.Reason, cause.Message)
 	}
+	leftOver := c != nil && !edited && d.isImposed(c)
 	switch {
 	case effects.summary == lowerOnly:
 		return health, edited
-	case effects.summary == fromInputs && effects.stalled == set: // the work has ended badly
-		if cause = health; c != nil && c.Status == metav1.ConditionFalse && (edited || !d.isImposed(c)) {
-			return health, true
-		}
-	case effects.summary == fromInputs:
-		if edited || c == nil || !d.isImposed(c) {
-			return health, true
-		}
-		if !d.deleting() {
-			cause = conditions.Verdict{Status: metav1.ConditionFalse, Reason: ReasonNotReported, Message: "the last wait or failure is over, but the controller has not set this condition since"}
-		}
-	case d.KeepSummary && d.Outcome.Failure():
+	case effects.summary == fromCause && d.KeepSummary && d.Outcome.Failure():
 		return cause, true
-	case c != nil && d.explains(c, edited):
-		return health, true
+	case effects.summary == fromCause:
+		if c == nil || !d.explains(c, edited) {
+			return d.impose(cause), true
+		}
+	case effects.stalled == set: // the work has ended badly
+		if c == nil || c.Status != metav1.ConditionFalse || leftOver {
+			d.impose(health)
+		}
+	case leftOver && d.deleting():
+		return d.impose(cause), true
+	case leftOver && d.conclusion == nil:
+		return d.impose(notReported), true
+	case leftOver:
+		d.impose(notReported)
 	}
-	d.put(d.Summary, cause)
-	if d.author = (Author{guard: true}); d.conclusion != nil && !d.deleting() {
-		return health, true
-	}
-	return cause, true
+	return health, true
+}
+
+var notReported = conditions.Verdict{
+	Status: metav1.ConditionFalse, Reason: ReasonNotReported, Message: "the last wait or failure is over, but the controller has not set this condition since",
+}
+
+// impose gives the summary the guard's own words, and returns them.
+func (d *decider) impose(verdict conditions.Verdict) conditions.Verdict {
+	d.put(d.Summary, verdict)
+	d.author = Author{guard: true}
+	return verdict
 }
 
 // explains reports whether the function has itself said why it has waited or failed.

@@ -67,7 +67,7 @@ func (h *Handout) Edits(stored *value.Version, rescue *Rescue) value.Edits {
 		found.Observed = ptr.To(now.Observed)
 	}
 	for _, parent := range h.parents {
-		found.Parents = append(found.Parents, value.Parent{Ref: parent.ref, Edits: parent.edits()})
+		found.Parents = append(found.Parents, value.Parent{Identity: parent.identity, Ref: parent.ref, Edits: parent.edits()})
 	}
 	return h.unflagged(h.earlier().Then(found))
 }

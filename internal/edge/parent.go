@@ -15,19 +15,19 @@ type Parent struct {
 		Conditions []metav1.Condition `json:"conditions"`
 	} `json:"status"`
 
-	key     string
-	ref     value.Object
-	handout *Handout
+	identity string
+	ref      value.Object
+	handout  *Handout
 }
 
-// Parent returns the same entry for a key until the reconcile ends. A new one has the given state.
+// Parent returns the same entry for an identity until the reconcile ends. A new one has the given state.
 // A flush does not renew it: its edits stay, and go on whatever is stored.
-func (h *Handout) Parent(key string, ref value.Object, generation int64, state func() value.State) *Parent {
-	if i := slices.IndexFunc(h.parents, func(p *Parent) bool { return p.key == key }); i >= 0 {
+func (h *Handout) Parent(identity string, ref value.Object, generation int64, state func() value.State) *Parent {
+	if i := slices.IndexFunc(h.parents, func(p *Parent) bool { return p.identity == identity }); i >= 0 {
 		return h.parents[i]
 	}
 	name, _ := ref["name"].(string)
-	entry, origin := &Parent{ObjectMeta: metav1.ObjectMeta{Name: name, Generation: generation}, key: key, ref: ref}, &Parent{}
+	entry, origin := &Parent{ObjectMeta: metav1.ObjectMeta{Name: name, Generation: generation}, identity: identity, ref: ref}, &Parent{}
 	origin.Status.Conditions = state().Conditions
 	entry.Status.Conditions = slices.Clone(origin.Status.Conditions)
 	entry.handout = Hand(entry, Version(origin))

@@ -39,7 +39,7 @@ func (l *Layout) encode(obj metav1.Object) (encoded value.Object, err error) {
 		status = l.statusPointer(l.Snapshot(obj))
 		fillRequired(reflect.ValueOf(status))
 	}
-	if err := convert(status, &encoded); err != nil {
+	if err := Convert(status, &encoded); err != nil {
 		return nil, fmt.Errorf("encoding the status of %s: %w", l.typ, err)
 	}
 	if encoded == nil {
@@ -53,14 +53,15 @@ func (l *Layout) Decode(obj metav1.Object, status value.Object) error {
 	decoded := l.New()
 	if l.unstructured {
 		setUnstructuredStatus(decoded, cloneJSON(status).(value.Object))
-	} else if err := convert(status, l.statusPointer(decoded)); err != nil {
+	} else if err := Convert(status, l.statusPointer(decoded)); err != nil {
 		return fmt.Errorf("decoding the status of %s: %w", l.typ, err)
 	}
 	l.ShareStatus(obj, decoded)
 	return nil
 }
 
-func convert(from, to any) error {
+// Convert decodes into to what from encodes as, with whole numbers as int64.
+func Convert(from, to any) error {
 	data, err := json.Marshal(from)
 	if err != nil {
 		return err

@@ -1,14 +1,13 @@
 package parents
 
 import (
-	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/statusguard/statusguard/internal/fields"
 	"github.com/statusguard/statusguard/internal/value"
@@ -27,13 +26,9 @@ const controllerKey = "controllerName"
 var refKeys = map[string]string{OfRoutes: "parentRef", OfPolicies: "ancestorRef"}
 
 // Encode returns a reference to a parent as decoded JSON.
-func Encode[R any](ref R) (encoded value.Object, err error) {
-	data, err := json.Marshal(ref)
-	if err != nil {
-		return nil, fmt.Errorf("encoding the reference: %w", err)
-	}
-	if kjson.Unmarshal(data, &encoded) != nil || value.IsZero(encoded["name"]) || encoded["metadata"] != nil {
-		return nil, fmt.Errorf("the %T has no name in its JSON: give a reference from the spec, such as a ParentReference", ref)
+func Encode[R any](ref R) (encoded value.Object, _ error) {
+	if err := fields.Convert(ref, &encoded); err != nil || value.IsZero(encoded["name"]) || encoded["metadata"] != nil {
+		return nil, errors.Join(fmt.Errorf("the %T has no name in its JSON: give a reference from the spec, such as a ParentReference", ref), err)
 	}
 	return encoded, nil
 }

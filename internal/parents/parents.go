@@ -77,7 +77,7 @@ func (l *List) Decide(in decide.Input, stored, began *value.Version) Decision {
 	}
 	pending := map[string]*value.Parent{}
 	for i, parent := range in.Edits.Parents {
-		pending[Identity(parent.Ref, stored.GetNamespace())] = &in.Edits.Parents[i]
+		pending[parent.Identity] = &in.Edits.Parents[i]
 	}
 	for _, item := range items {
 		if !l.owns(item) {
@@ -98,7 +98,7 @@ func (l *List) Decide(in decide.Input, stored, began *value.Version) Decision {
 	var unplaced []string
 	for _, parent := range in.Edits.Parents {
 		switch {
-		case pending[Identity(parent.Ref, stored.GetNamespace())] == nil:
+		case pending[parent.Identity] == nil:
 		case in.Limits.Parents > 0 && len(d.List) >= in.Limits.Parents:
 			unplaced = append(unplaced, fmt.Sprint(parent.Ref["name"]))
 		default:

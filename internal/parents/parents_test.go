@@ -58,7 +58,8 @@ func TestWhatBecomesOfTheEntries(t *testing.T) {
 		in := decide.Input{Outcome: decide.Outcome{Ending: c.ending, Reason: "Cause"}, Generation: 2, Latest: obj, Now: time.Now()}
 		in.Limits.Parents = c.limit
 		for name := range strings.FieldsSeq(c.reported) {
-			in.Edits.Parents = append(in.Edits.Parents, value.Parent{Ref: value.Object{"name": name}})
+			ref := value.Object{"name": name}
+			in.Edits.Parents = append(in.Edits.Parents, value.Parent{Identity: Identity(ref, ""), Ref: ref})
 		}
 		stored := edge.Version(obj)
 		got := NewList(OfRoutes, "ours", decide.Rules{Set: conditions.NewSet("Accepted")}).Decide(in, stored, stored)

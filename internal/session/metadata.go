@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/statusguard/statusguard/internal/answer"
@@ -111,10 +110,7 @@ func (s *Session) PatchObject(ctx context.Context, edited client.Object) error {
 
 func withoutStatus(obj metav1.Object) (value.Object, error) {
 	var content value.Object
-	data, err := json.Marshal(fields.Of(obj).WithStatus(obj, fields.Of(obj).New()))
-	if err == nil {
-		err = json.Unmarshal(data, &content)
-	}
+	err := fields.Convert(fields.Of(obj).WithStatus(obj, fields.Of(obj).New()), &content)
 	delete(content, "status")
 	// Removing a last key must not remove the map, which may have keys that a cache strips.
 	metadata := value.Object{"labels": value.Object{}, "annotations": value.Object{}}

@@ -26,8 +26,8 @@ func (s *Session) Give(state value.State) {
 }
 
 // Parent is [edge.Handout.Parent].
-func (s *Session) Parent(key string, ref value.Object, state func() value.State) *edge.Parent {
-	return s.handout.Parent(key, ref, s.Generation, state)
+func (s *Session) Parent(identity string, ref value.Object, state func() value.State) *edge.Parent {
+	return s.handout.Parent(identity, ref, s.Generation, state)
 }
 
 // WritesStatus reports whether the guard's function may ever have written status itself.

@@ -39,15 +39,17 @@ type Edits struct {
 
 // Parent is the reference to one, with the edits of its conditions.
 type Parent struct {
-	Ref   Object
-	Edits Edits
+	// Identity is the same for every way to spell Ref.
+	Identity string
+	Ref      Object
+	Edits    Edits
 }
 
 // WithBareParents returns e without the edits of its parents' conditions, and whether there were any.
 func (e Edits) WithBareParents() (_ Edits, changed bool) {
 	e.Parents = slices.Clone(e.Parents)
 	for i, parent := range e.Parents {
-		e.Parents[i], changed = Parent{Ref: parent.Ref}, changed || len(parent.Edits.Set.Conditions) > 0
+		e.Parents[i], changed = Parent{Identity: parent.Identity, Ref: parent.Ref}, changed || len(parent.Edits.Set.Conditions) > 0
 	}
 	return e, changed
 }

@@ -174,7 +174,7 @@ func (r *Rig) Versions(w *v1.Widget) func() []*v1.Widget {
 
 // Fails is Returns for any type.
 func Fails[T client.Object](err error) func(context.Context, T) (reconcile.Result, error) {
-	return Does(func(context.Context, T) error { return err })
+	return Does(Ends[T](err))
 }
 
 // WantNotReady checks that the stored object does not read as ready.
