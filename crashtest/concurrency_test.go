@@ -81,22 +81,7 @@ func TestAMutexHeldAcrossCallsKeepsWorkersApart(t *testing.T) {
 
 func TestAMutexHeldAcrossASleepRunsWithANote(t *testing.T) {
 	report := crashtest.Run(t, enrolment(locked, func() { time.Sleep(time.Second) }))
-	wantText(t, report.String(), "passes were kept from overlapping")
-}
-
-func TestAFakeThatSleepsUnderALockSharedWithAStandInRuns(t *testing.T) {
-	var mu sync.Mutex
-	slow := func() error {
-		time.Sleep(time.Second)
-		return nil
-	}
-	s := scenario(func(ctx context.Context, c client.Client, w *Widget) (reconcile.Result, error) {
-		return done(errors.Join(locked(&mu, slow), setReady(ctx, c, w, true)))
-	})
-	s.StandIns = []crashtest.Controller{body(func(context.Context, client.Client, *Widget) (reconcile.Result, error) {
-		return done(locked(&mu, slow))
-	}).controller()}
-	wantText(t, crashtest.Run(t, s).String(), "passes were kept from overlapping")
+	wantText(t, report.String(), "reconciles were kept from overlapping")
 }
 
 func TestAStepThatKeepsEditingMakesNoHotLoop(t *testing.T) {

@@ -91,8 +91,7 @@ func (i ReadyWithChildren) checkChildren(s *State, parent *store.Object, childKi
 }
 
 // StampsWithinGeneration returns the [Invariant] that no write sets an observedGeneration, in status or in a
-// condition, above the object's generation. A thorough scenario checks the operator's writes for that without being
-// asked.
+// condition, above the object's generation. The operator's writes are checked for that without being asked.
 func StampsWithinGeneration() Invariant {
 	return InvariantFunc(func(_ context.Context, s *State) error {
 		if s.view.Written == nil {
@@ -106,7 +105,7 @@ func StampsWithinGeneration() Invariant {
 // one of each type, with a status, a well-formed reason and a transition time. Conditions of another Go type need
 // only a distinct type and a status.
 //
-// A thorough scenario checks the operator's writes for that without being asked. That built-in check applies the
+// The operator's writes are checked for that without being asked. That built-in check applies the
 // looser rule to a kind that has no Go type.
 func ValidConditions() Invariant {
 	return InvariantFunc(func(_ context.Context, s *State) error {

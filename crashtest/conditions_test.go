@@ -17,11 +17,11 @@ import (
 )
 
 func TestShippedInvariantsFindAStampCopiedFromAChild(t *testing.T) {
-	twinPair{stampFromChild, crashtest.InvariantBroken, "clean", "is 2, above its generation 1"}.needsThorough(t)
+	twinPair{stampFromChild, crashtest.InvariantBroken, "clean", "is 2, above its generation 1"}.differs(t)
 }
 
 func TestShippedInvariantsFindAnErrorUsedAsAReason(t *testing.T) {
-	twinPair{errorAsReason, crashtest.InvariantBroken, "", "reason: Invalid value"}.needsThorough(t)
+	twinPair{errorAsReason, crashtest.InvariantBroken, "", "reason: Invalid value"}.differs(t)
 }
 
 func instantRolloutStandIn() crashtest.Controller {

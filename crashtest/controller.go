@@ -3,15 +3,19 @@ package crashtest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/statusguard/statusguard/crashtest/internal/apiclient"
 	"github.com/statusguard/statusguard/crashtest/internal/run"
@@ -75,20 +79,19 @@ func Handled(kind client.Object, h handler.EventHandler, predicates ...predicate
 func APIReader(c client.Client) client.Reader { return apiclient.Routed(c, apiclient.Live) }
 
 // resolve checks the controller. where names it in errors.
-func (c Controller) resolve(where string, kindOf func(string, client.Object) (schema.GroupVersionKind, error)) (run.Controller, error) {
-	resolved := run.Controller{New: c.New, Tolerance: run.Tolerance{Errors: c.AllowErrors, Panics: c.AllowPanics}}
-	watches := c.Watches
+func (c Controller) resolve(where string, kindOf func(string, client.Object) (schema.GroupVersionKind, error)) (resolved run.Controller, _ error) {
 	switch {
 	case c.New == nil:
 		return resolved, fmt.Errorf("%s has no New: set it to a function that builds the reconciler", where)
 	case c.For != nil:
-		watches = append([]Watch{Handled(c.For, &handler.EnqueueRequestForObject{}, c.Predicates...)}, watches...)
-	case len(watches) == 0:
+		c.Watches = append([]Watch{Handled(c.For, &handler.EnqueueRequestForObject{}, c.Predicates...)}, c.Watches...)
+	case len(c.Watches) == 0:
 		return resolved, fmt.Errorf("%s has neither For nor Watches, so it would never reconcile", where)
-	case len(c.Predicates) > 0 || slices.ContainsFunc(watches, func(w Watch) bool { return w.owned }):
+	case len(c.Predicates) > 0 || slices.ContainsFunc(c.Watches, func(w Watch) bool { return w.owned }):
 		return resolved, fmt.Errorf("%s needs For, to which Predicates and Owns refer", where)
 	}
-	for _, w := range watches {
+	var first schema.GroupKind
+	for _, w := range c.Watches {
 		if !w.owned && w.mapper == nil && w.handler == nil || slices.Contains(w.predicates, nil) {
 			return resolved, fmt.Errorf("%s has a watch with a nil handler or predicate: make it with Owns, Mapped or Handled", where)
 		}
@@ -96,13 +99,28 @@ func (c Controller) resolve(where string, kindOf func(string, client.Object) (sc
 		if err != nil {
 			return resolved, err
 		}
-		resolved.Watches = append(resolved.Watches, run.Watch{
-			Object: w.object, GVK: gvk, Predicate: predicate.And(w.predicates...),
-			Handler: func(cl client.Client) handler.EventHandler { return w.handlerFor(c.For, cl) },
-		})
+		first = cmp.Or(first, gvk.GroupKind())
 	}
-	resolved.Name = cmp.Or(c.Name, strings.ToLower(resolved.Watches[0].GVK.Kind))
-	return resolved, nil
+	return run.Controller{
+		Name: cmp.Or(c.Name, strings.ToLower(first.Kind)), Kind: first, Setup: c.setup,
+		Tolerance: run.Tolerance{Errors: c.AllowErrors, Panics: c.AllowPanics},
+	}, nil
+}
+
+// setup is the function that the controller lacks. By now Watches has For too.
+func (c Controller) setup(name string, mgr manager.Manager, cl client.Client) error {
+	reconciler, err := c.New(cl)
+	if err != nil || reconciler == nil {
+		return cmp.Or(err, errors.New("it returned no reconciler"))
+	}
+	added, err := controller.New(name, mgr, controller.Options{Reconciler: reconciler})
+	if err != nil {
+		return err
+	}
+	for _, w := range c.Watches {
+		err = cmp.Or(err, added.Watch(source.Kind(mgr.GetCache(), w.object, w.handlerFor(c.For, cl), w.predicates...)))
+	}
+	return err
 }
 
 func (w Watch) handlerFor(owner client.Object, c client.Client) handler.EventHandler {

@@ -19,11 +19,11 @@ import (
 )
 
 func TestDestructiveDeleteAfterAnyFailedUpdate(t *testing.T) {
-	twinPair{replacedOnAnyError, crashtest.DestructiveDelete, "", "deleted ConfigMap default/a"}.needsThorough(t)
+	twinPair{replacedOnAnyError, crashtest.DestructiveDelete, "", "deleted ConfigMap default/a"}.differs(t)
 }
 
 func TestDestructiveDeleteAfterEachRestart(t *testing.T) {
-	twinPair{appliedSizeInMemory, crashtest.DestructiveDelete, "crash-", "deleted Pod default/a"}.needsThorough(t)
+	twinPair{appliedSizeInMemory, crashtest.DestructiveDelete, "crash-", "deleted Pod default/a"}.differs(t)
 }
 
 func deleteThatCopy(ctx context.Context, c client.Client, obj client.Object) error {

@@ -30,7 +30,8 @@ func (e Effect) String() string { return run.Effect(e).String() }
 // an error without calling do, and returns an error although do has run. If do itself returns an error, the effect
 // counts as not having happened. A crash ends the calling goroutine, so release locks with defer.
 //
-// With a context that does not come from crashtest, SideEffect only calls do.
+// With a context that does not come from crashtest, SideEffect only calls do. If the operator does that in a
+// run, the test fails as [Unobserved].
 func SideEffect(ctx context.Context, effect Effect, do func() error) error {
 	return run.SideEffect(ctx, run.Effect(effect), do)
 }

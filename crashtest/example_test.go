@@ -56,7 +56,7 @@ func ExampleFailure() {
 	//    3.       1ms  >>> CRASH
 	//    4.    1.001s  the operator starts again
 	//    5.    1.002s  widget(default/a) runs
-	//    6.    1.003s  the system has settled
+	//    6.      1m1s  the system has settled
 	//
 	// - the clean run
 	// + this run
@@ -65,7 +65,7 @@ func ExampleFailure() {
 	//   + (absent)
 	//
 	// To accept it for now, add "diverged: Widget status.conditions[Ready] missing (crashes)" to Scenario.Known.
-	// To repeat this run alone, set Scenario.Replay to "crash-after:1".
+	// To repeat this run alone, and see all of it, set Scenario.Replay to "crash-after:1".
 }
 
 // This reconciler creates a Secret with a generated name, and then records that it did. In a test, call
@@ -136,7 +136,7 @@ func ExampleSideEffect() {
 	fmt.Println(report)
 	fmt.Println(err)
 	// Output:
-	// crashtest: 22 runs over 0 writes and 1 side effect
+	// crashtest: 23 runs over 0 writes and 1 side effect
 	//   crashes:        2, all there are
 	//   failed writes:  1, all there are
 	//   lost replies:   1, all there are
@@ -144,5 +144,9 @@ func ExampleSideEffect() {
 	//   stale restarts: 0, all there are
 	//   orders:         0, all there are
 	//   pairs:          16, all there are
+	//   interleavings:  0, all there are
+	//   step timing:    0, all there are
+	//   long outages:   0, all there are
+	//   lasting errors: 1, all there are
 	// <nil>
 }

@@ -19,16 +19,13 @@ type TestingT interface {
 	Fatalf(format string, args ...any)
 }
 
-// Run runs the scenario without faults and then with each fault, and logs what was covered. It fails the test with
-// every failure that is not in [Scenario.Known].
+// Run runs the scenario without faults and then with each fault, and logs what was covered. It fails the test if
+// there is a failure that is not in [Scenario.Known], and prints a summary and then an entry for each [Cause].
 func Run(t TestingT, s Scenario) *Report {
 	t.Helper()
 	host, _ := t.(*testing.T)
 	report, err := explore(context.Background(), s, host, func(progress string) { t.Logf("%s", progress) })
-	var problems []string
-	for _, f := range report.unknown() {
-		problems = append(problems, f.Error())
-	}
+	problems := report.entries(s.Replay != "")
 	if err != nil {
 		problems = append(problems, err.Error())
 	}
@@ -36,7 +33,7 @@ func Run(t TestingT, s Scenario) *Report {
 	case err != nil && report.Runs == 0:
 		t.Fatalf("%v", err)
 	case len(problems) > 0:
-		t.Fatalf("%s\n\n%v", strings.Join(problems, "\n\n"), report)
+		t.Fatalf("%v\n\n%s", report, strings.Join(problems, "\n\n"))
 	case s.Replay != "":
 		t.Logf("%v\n\n%s", report, report.Timeline)
 	default:

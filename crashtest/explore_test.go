@@ -70,6 +70,7 @@ func TestEveryWriteVerbGetsEveryFault(t *testing.T) {
 	want := map[crashtest.Faults]crashtest.Coverage{
 		crashtest.Crashes: {Ran: 22}, crashtest.FailedWrites: {Ran: 11}, crashtest.LostReplies: {Ran: 11},
 		crashtest.StaleReads: {}, crashtest.StaleRestarts: {}, crashtest.Orders: {},
+		crashtest.Interleavings: {}, crashtest.StepTiming: {}, crashtest.LongOutages: {}, crashtest.LastingErrors: {Ran: 11},
 	}
 	if diff := cmp.Diff(want, report.Coverage); diff != "" || !strings.Contains(report.String(), "skipped: pairs") {
 		t.Errorf("%v\n%s", report, diff)
@@ -148,7 +149,7 @@ func TestWaitingForTheCacheEnds(t *testing.T) {
 		}
 		return done(err)
 	}))
-	if longest != 5*time.Second {
+	if longest.Truncate(time.Second) != 30*time.Second {
 		t.Errorf("the longest wait was %v", longest)
 	}
 }
@@ -302,7 +303,7 @@ func TestBoundsAreSeededAndReported(t *testing.T) {
 
 func TestSkippingEverythingFails(t *testing.T) {
 	s := scenario(becomesReady)
-	s.Skip = crashtest.Pairs<<1 - 1
+	s.Skip = only(0)
 	mustFail(t, s, crashtest.NothingExplored, "Scenario.Skip")
 }
 
@@ -331,8 +332,7 @@ func TestBadScenariosNameTheirMistake(t *testing.T) {
 		`"order:1:9" had struck`: func(s *crashtest.Scenario) {
 			s.Objects, s.Replay = append(s.Objects, &Widget{ObjectMeta: named("b")}), "order:1:9"
 		},
-		`Nope" had struck`:      func(s *crashtest.Scenario) { s.Replay = "stale-restart:1:5:Nope" },
-		"set Scenario.Thorough": func(s *crashtest.Scenario) { s.Replay = "outage:1" },
+		`Nope" had struck`: func(s *crashtest.Scenario) { s.Replay = "stale-restart:1:5:Nope" },
 		"would refuse the CRD": func(s *crashtest.Scenario) {
 			s.CRDFiles, s.CRDs = nil, []*apiextensionsv1.CustomResourceDefinition{{Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 				Group: "example.com", Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: "Widget", Plural: "widgets"},

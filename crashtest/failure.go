@@ -6,6 +6,7 @@ import (
 
 	"github.com/statusguard/statusguard/crashtest/internal/check"
 	"github.com/statusguard/statusguard/crashtest/internal/search"
+	"github.com/statusguard/statusguard/crashtest/internal/timeline"
 )
 
 // Problem is the kind of a [Failure].
@@ -41,6 +42,14 @@ const (
 	// it owns, and that the operator changed for that generation, had not rolled out. It takes a ready-made stand-in,
 	// such as [Deployments], for the kind.
 	FalseReady Problem = "an object is Ready too early"
+	// Unready means that Ready, Available or Healthy is Unknown or stale on a reconciled object in a settled state, or
+	// never True in the clean run. A paused object is exempt, and so is one in Scenario.AllowUnready.
+	Unready Problem = "an object does not become Ready"
+	// Stuck means that an object stays unhealthy in the clean run, but is healthy if a step comes early. So the operator
+	// can reach that spec, and does not get over an earlier one.
+	Stuck Problem = "an object does not recover"
+	// Unobserved means that the operator called [SideEffect] with a context that does not come from crashtest.
+	Unobserved Problem = "a side effect gets no faults"
 	// DestructiveDelete means that the operator deleted an object more often than in the clean run, and not because
 	// its owner was gone or being deleted.
 	DestructiveDelete Problem = "a destructive delete"
@@ -53,23 +62,24 @@ var problems = map[check.Problem]Problem{
 	check.Unsettled: Unsettled, check.LostWakeUp: LostWakeUp, check.Panicked: Panicked, check.Hung: Hung,
 	check.Unexpected: Unexpected, check.Nondeterministic: Nondeterministic, check.NothingExplored: NothingExplored,
 	check.HiddenFailure: HiddenFailure, check.Destructive: DestructiveDelete, check.NoLongerHappens: NoLongerHappens,
-	check.FalseReady: FalseReady,
+	check.FalseReady: FalseReady, check.Unready: Unready, check.Stuck: Stuck, check.Unobserved: Unobserved,
 }
 
-// Failure is a run that went wrong. Of all runs with the same problem, it is the shortest of those with the fewest
-// faults.
+// Failure is a run that went wrong. Of all runs with the same problem, it is the shortest of those with the most
+// common fault. All its fields are about that one run.
 type Failure struct {
 	Problem Problem
 	// Detail says what exactly was wrong.
 	Detail string
-	// Timeline lists what happened in the run, in numbered lines.
-	Timeline string
+	// Timeline lists what happened in the run, in numbered lines. Of a long run it has the lines near the faults and
+	// the end. WholeTimeline has them all, apart from repeats.
+	Timeline, WholeTimeline string
 	// Diff shows the fields that differ, where two states were compared.
 	Diff string
 	// Token repeats the run when set as Scenario.Replay.
 	Token string
-	// ID names the problem, the kind or field that has it, and the most common of the [Faults] that cause it. To
-	// accept the failure, list its ID in Scenario.Known. Known is then true.
+	// ID names the problem, the kind or field that has it, and which of the [Faults] the run had. To accept the
+	// failure, list its ID in Scenario.Known. Known is then true.
 	ID    string
 	Known bool
 	// Advice says what usually fixes it. It may be empty.
@@ -80,9 +90,10 @@ type Failure struct {
 
 func newFailure(found *search.Failure) *Failure {
 	f := &Failure{
-		Problem: problems[found.Problem], Detail: found.Lines.Steady()(found.Detail), Timeline: found.Lines.String(), Diff: found.Diff,
+		Problem: problems[found.Problem], Detail: found.Lines.Steady()(found.Detail), WholeTimeline: found.Lines.String(), Diff: found.Diff,
 		Token: found.Token.String(), ID: found.FullID(), Known: found.Known, Advice: found.Advice(),
 	}
+	f.Timeline = timeline.Excerpt(f.WholeTimeline, timelineLines, f.Detail)
 	f.Mermaid = found.Lines.Mermaid(f.headline())
 	return f
 }
@@ -92,23 +103,5 @@ func (f *Failure) headline() string {
 	return fmt.Sprintf("%s: %s", f.Problem, line)
 }
 
-// Error prints all of the failure but its diagram.
-func (f *Failure) Error() string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "crashtest: %s: %s", f.Problem, f.Detail)
-	if f.Problem == NoLongerHappens {
-		return b.String()
-	}
-	fmt.Fprintf(&b, "\n\n%s", f.Timeline)
-	if f.Diff != "" {
-		fmt.Fprintf(&b, "\n%s", f.Diff)
-	}
-	if f.Advice != "" {
-		fmt.Fprintf(&b, "\n%s\n", f.Advice)
-	}
-	if f.ID != "" && !f.Known && f.Problem != NothingExplored {
-		fmt.Fprintf(&b, "\nTo accept it for now, add %q to Scenario.Known.", f.ID)
-	}
-	fmt.Fprintf(&b, "\nTo repeat this run alone, set Scenario.Replay to %q.", f.Token)
-	return b.String()
-}
+// Error prints all of the failure but its diagram and its whole timeline.
+func (f *Failure) Error() string { return f.describe("crashtest", Cause{Failures: []*Failure{f}}) }

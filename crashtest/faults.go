@@ -2,8 +2,7 @@ package crashtest
 
 import "github.com/statusguard/statusguard/crashtest/internal/fault"
 
-// Faults is a set of the kinds of fault that a test injects. Only a thorough scenario gets [Interleavings] and
-// those after it.
+// Faults is a set of the kinds of fault that a test injects.
 type Faults uint
 
 const (
@@ -19,20 +18,20 @@ const (
 	StaleReads
 	// StaleRestarts follows each crash with a cache that starts behind for one kind: by one change, by two, and so on
 	// back to the start of the scenario. In a cluster that happens when the first list comes from a lagging API
-	// server. It also happens when a standby becomes the leader, since its cache starts before the election and can
-	// lag when it takes over.
+	// server. It also happens when a standby becomes the leader with an informer that had started before, and
+	// lags.
 	StaleRestarts
 	// Orders runs waiting reconciles in other orders. [Limits] caps the runs, and [Scenario.Seed] chooses them.
 	Orders
 	// Pairs adds a second fault after a first. [Limits] caps the runs, and [Scenario.Seed] chooses them.
 	Pairs
-
 	// Interleavings runs another controller or worker, a stand-in or the garbage collector between two client calls
 	// of one of the operator's reconciles, where both touch the same objects. [Limits] caps the runs, and
 	// [Scenario.Seed] chooses them.
 	Interleavings
 	// StepTiming runs each step before the system has settled: at the start, after each write, side effect and timer,
-	// between a reconcile's reads and its first write, and together with the step before.
+	// between a reconcile's reads and its first write, and together with the step before. Unless Pairs is skipped, it also
+	// runs the next step, and all steps up to a deletion, right after a crash or a failed write.
 	StepTiming
 	// LongOutages keeps the process down after a crash, or an informer behind, until everything else has settled.
 	LongOutages

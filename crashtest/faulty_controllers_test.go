@@ -52,7 +52,7 @@ func TestFaultyControllersAreCaughtAndTheirTwinsPass(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			faulty := tc.build(false)
-			faulty.Skip = tc.skip & (crashtest.Pairs<<1 - 1)
+			faulty.Skip = tc.skip & only(0)
 			failure := mustFail(t, faulty, tc.problem, tc.text)
 			t.Log(&failure)
 			if !strings.Contains(failure.Token, tc.token) {
@@ -324,6 +324,9 @@ func progressInMemory(fixed bool) crashtest.Scenario {
 // orderDependent has a controller that decides once, on what another may not have made yet.
 func orderDependent(fixed bool) crashtest.Scenario {
 	s := scenario(func(ctx context.Context, c client.Client, w *Widget) (reconcile.Result, error) {
+		if c.Get(ctx, client.ObjectKeyFromObject(w), &corev1.Secret{}) == nil {
+			return done(nil)
+		}
 		return done(createOwned(ctx, c, w, &corev1.Secret{ObjectMeta: named(w.Name)}))
 	})
 	s.Controllers = append(s.Controllers, body(func(ctx context.Context, c client.Client, w *Widget) (reconcile.Result, error) {

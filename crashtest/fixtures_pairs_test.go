@@ -24,7 +24,7 @@ import (
 	"github.com/statusguard/statusguard/crashtest"
 )
 
-// twinOperator is a Widget controller in a scenario, which can be run through the builder or without Thorough.
+// twinOperator is a Widget controller in a scenario.
 type twinOperator struct {
 	crashtest.Scenario
 	pass body
@@ -74,19 +74,6 @@ func (o twinOperator) withSetup() crashtest.Scenario {
 	return s
 }
 
-func (o twinOperator) withoutThorough() crashtest.Scenario {
-	c := crashtest.Controller{For: &Widget{}, New: o.reconciler}
-	for _, kind := range o.owns {
-		c.Watches = append(c.Watches, crashtest.Owns(kind))
-	}
-	for _, kind := range o.follows {
-		c.Watches = append(c.Watches, crashtest.Handled(kind, &handler.EnqueueRequestForObject{}))
-	}
-	s := o.base()
-	s.Controllers = []crashtest.Controller{c}
-	return s
-}
-
 // twinPair is a faulty controller and its corrected twin.
 type twinPair struct {
 	build   func(fixed bool) twinOperator
@@ -100,16 +87,12 @@ func (p twinPair) needsFault(t *testing.T, kind crashtest.Faults) {
 	t.Helper()
 	others := p.build(false).withSetup()
 	others.Skip = kind
-	p.run(t, "missed without the fault", others)
+	p.differs(t)
+	t.Run("missed without the fault", func(t *testing.T) { twinPassesWithFewPairs(t, others) })
 }
 
-// needsThorough shows that only the checks of a thorough scenario see the bug.
-func (p twinPair) needsThorough(t *testing.T) {
-	t.Helper()
-	p.run(t, "missed without Thorough", p.build(false).withoutThorough())
-}
-
-func (p twinPair) run(t *testing.T, name string, blind crashtest.Scenario) {
+// differs shows that the bug is caught, and that its twin passes.
+func (p twinPair) differs(t *testing.T) {
 	t.Helper()
 	t.Run("caught", func(t *testing.T) {
 		faulty := p.build(false).withSetup()
@@ -121,11 +104,10 @@ func (p twinPair) run(t *testing.T, name string, blind crashtest.Scenario) {
 			t.Errorf("want a token that starts with %q, and %q in the detail", p.token, p.detail)
 		}
 		faulty.Replay = failure.Token
-		if replayed := mustFail(t, faulty, p.problem); replayed.ID != failure.ID {
+		if replayed := mustFail(t, faulty, p.problem); replayed != failure {
 			t.Errorf("the replay finds something else:\n%v", &replayed)
 		}
 	})
-	t.Run(name, func(t *testing.T) { twinPassesWithFewPairs(t, blind) })
 	t.Run("the twin passes", func(t *testing.T) { crashtest.Run(t, p.build(true).withSetup()) })
 }
 

@@ -16,11 +16,11 @@ import (
 )
 
 func TestHiddenFailureOfARepairThatReturnsEarly(t *testing.T) {
-	twinPair{repairReturnsEarly, crashtest.HiddenFailure, "keep-failing:", "Ready of Widget default/a is still True"}.needsThorough(t)
+	twinPair{repairReturnsEarly, crashtest.HiddenFailure, "keep-failing:", "Ready of Widget default/a is still True"}.differs(t)
 }
 
 func TestHiddenFailureOfATerminalErrorMarkedOnlyInMemory(t *testing.T) {
-	twinPair{markedOnlyInMemory, crashtest.HiddenFailure, "clean", "is not retried"}.needsThorough(t)
+	twinPair{markedOnlyInMemory, crashtest.HiddenFailure, "clean", "is not retried"}.differs(t)
 }
 
 func TestHiddenFailureIsNotExcusedByAnOldFalseCondition(t *testing.T) {

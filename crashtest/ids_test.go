@@ -11,8 +11,8 @@ import (
 	"github.com/statusguard/statusguard/reentrancy"
 )
 
-// backedUp runs one operation against a fake that knows each backup by the operation's ID, and is not reset.
-func backedUp(backups map[string]int, keyed bool) crashtest.Scenario {
+// backedUp runs one operation against a fake that knows each backup by the operation's ID.
+func backedUp(backups map[string]int) crashtest.Scenario {
 	s := scenario(func(ctx context.Context, c client.Client, w *Widget) (reconcile.Result, error) {
 		backup, err := reentrancy.New(c, reentrancy.Options[*Widget, struct{}]{
 			Key: "example.com/backup",
@@ -20,11 +20,7 @@ func backedUp(backups map[string]int, keyed bool) crashtest.Scenario {
 				return struct{}{}, w.Status.Note == "", nil
 			},
 			Do: func(ctx context.Context, _ *Widget, m reentrancy.Marker[struct{}]) error {
-				effect := crashtest.Effect{Name: "backup"}
-				if keyed {
-					effect.Key = m.ID
-				}
-				if err := crashtest.SideEffect(ctx, effect, func() error { return nil }); err != nil {
+				if err := crashtest.SideEffect(ctx, crashtest.Effect{Name: "backup", Key: m.ID}, func() error { return nil }); err != nil {
 					return err
 				}
 				backups[m.ID]++
@@ -50,7 +46,7 @@ func backedUp(backups map[string]int, keyed bool) crashtest.Scenario {
 
 func TestOperationIDsRepeatFromRunToRun(t *testing.T) {
 	backups, seen := map[string]int{}, map[string]int{}
-	s := backedUp(backups, true)
+	s := backedUp(backups)
 	s.Reset = func() { clear(backups) }
 	s.Expect = func(context.Context, client.Reader) error {
 		for id := range backups {
@@ -61,19 +57,5 @@ func TestOperationIDsRepeatFromRunToRun(t *testing.T) {
 	// A crash before the marker is stored uses up the first ID.
 	if report := crashtest.Run(t, s); len(seen) != 2 || report.Runs < 8 || len(report.Notes) > 0 {
 		t.Errorf("the runs had the IDs %v, want two\n%v", seen, report)
-	}
-}
-
-func TestAFakeThatRemembersIDsGetsRandomOnes(t *testing.T) {
-	wantText(t, crashtest.Run(t, backedUp(map[string]int{}, true)).String(), "empty the fakes in Scenario.Reset")
-}
-
-func TestAFailureThatNeedsNoRepeatedIDIsKept(t *testing.T) {
-	backups := map[string]int{}
-	s := backedUp(backups, false)
-	s.Reset = func() { clear(backups) }
-	mustFail(t, s, crashtest.Duplicated, "backup")
-	if report, _ := crashtest.Explore(t.Context(), s); len(report.Notes) > 0 {
-		t.Error(report)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -30,7 +31,7 @@ func TestShippedInvariantsCatchAWriteThatHealsLater(t *testing.T) {
 			return done(setReady(ctx, c, w, true))
 		})
 		s.Replay = "clean"
-		crashtest.Run(t, s)
+		mustFail(t, s, crashtest.InvariantBroken, want)
 		s.Invariants = []crashtest.Invariant{crashtest.StampsWithinGeneration(), crashtest.ValidConditions()}
 		mustFail(t, s, crashtest.InvariantBroken, want)
 	}
@@ -49,6 +50,6 @@ func TestReadyWithChildren(t *testing.T) {
 	mustFail(t, with(crashtest.ReadyWithChildren{Want: func(client.Object) int { return 2 }}), crashtest.InvariantBroken, "has 1 children of kind Pod, and needs 2")
 	mustFail(t, with(crashtest.ReadyWithChildren{Belongs: func(_, _ client.Object) bool { return false }}), crashtest.InvariantBroken, "has 0 children")
 	// The parent never reacts to this, which shows once the system has settled.
-	edit := crashtest.Edit(pod, func(p *corev1.Pod) { p.Spec.Hostname = "new" })
+	edit := crashtest.Edit(pod, func(p *corev1.Pod) { p.Spec.ActiveDeadlineSeconds = ptr.To[int64](60) })
 	mustFail(t, with(crashtest.ReadyWithChildren{}, edit), crashtest.InvariantBroken, "stale (for generation 1, not 2)")
 }

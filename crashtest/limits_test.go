@@ -188,7 +188,7 @@ func TestATimedStepComesBeforeLaterTimers(t *testing.T) {
 	})
 	for after, want := range map[time.Duration]string{0: "timed out", 59 * time.Minute: "approved", 62 * time.Minute: "timed out"} {
 		approve := crashtest.Edit(widget(), func(w *Widget) { w.Spec.Size = 2 })
-		approve.After = after
+		approve.After, approve.NotEarly = after, true
 		s.Steps, s.Expect = []crashtest.Step{approve}, expectNote(want)
 		crashtest.Run(t, s)
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -50,10 +51,21 @@ func TestWhichReadsCanMissTheProcesssOwnWrite(t *testing.T) {
 	}
 }
 
-func TestReadYourWritesDoesNotOutliveACrash(t *testing.T) {
+func TestReadYourWritesCoversNeitherACrashNorALostReply(t *testing.T) {
 	s := listedChild(false)
 	s.ReadYourWrites = true
 	mustFail(t, s, crashtest.Duplicated, "its cache of")
 	s.Skip = crashtest.StaleRestarts
+	mustFail(t, s, crashtest.Duplicated, "LOST REPLY")
+	s.Skip |= crashtest.LostReplies
 	crashtest.Run(t, s)
+}
+
+func TestReadYourWritesRefusesDeleteAllOf(t *testing.T) {
+	s := scenario(func(ctx context.Context, c client.Client, w *Widget) (reconcile.Result, error) {
+		return done(c.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(w.Namespace)))
+	})
+	crashtest.Run(t, s)
+	s.ReadYourWrites = true
+	mustFail(t, s, crashtest.Unsettled, "does not support DeleteAllOf")
 }

@@ -97,7 +97,7 @@ func TestAKnownFailureDoesNotHideAMoreCommonOneLikeIt(t *testing.T) {
 	if report := crashtest.Run(t, s); len(report.Failures) != 1 {
 		t.Errorf("the rarer cause should be found and accepted: %v", report)
 	}
-	s.Skip |= crashtest.StaleRestarts
+	s.Skip |= crashtest.StaleRestarts | crashtest.LongOutages
 	wantText(t, crashtest.Run(t, s).String(), "was not looked for, since its fault was skipped")
 
 	s.Skip, s.Known = 0, []string{"duplicated: ConfigMap (stale restarts)"}
@@ -264,6 +264,7 @@ func TestErrorsThatALaterStepHidesGetANote(t *testing.T) {
 			return done(errors.Join(setReady(ctx, c, w, false), failing))
 		})
 		s.Steps, s.Replay = []crashtest.Step{crashtest.Delete(widget())}, "clean"
+		s.AllowUnready = s.Objects
 		notes := strings.Join(crashtest.Run(t, s).Notes, "\n")
 		if strings.Contains(notes, "widget(default/a) keeps failing until the next step: refused") != want {
 			t.Errorf("with the error %v, the notes are %q", failing, notes)

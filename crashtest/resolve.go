@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/check"
 	"github.com/statusguard/statusguard/crashtest/internal/cluster"
 	"github.com/statusguard/statusguard/crashtest/internal/fault"
+	"github.com/statusguard/statusguard/crashtest/internal/informers"
 	"github.com/statusguard/statusguard/crashtest/internal/memory"
 	"github.com/statusguard/statusguard/crashtest/internal/remote"
 	"github.com/statusguard/statusguard/crashtest/internal/run"
@@ -39,8 +39,8 @@ func (s Scenario) resolve(ctx context.Context) (search.Options, error) {
 	s.Scheme = cmp.Or(s.Scheme, clientgoscheme.Scheme)
 	l := s.Limits
 	r := &resolver{Scenario: s, named: map[schema.GroupVersionKind]bool{}, plan: &run.Plan{
-		Objects: s.Objects, Setup: s.Setup, Tolerance: run.Tolerance{Errors: s.AllowErrors, Panics: s.AllowPanics},
-		Expect: s.Expect, Reset: s.Reset, Thorough: s.Thorough || s.Setup != nil,
+		Setup: s.Setup, Tolerance: run.Tolerance{Errors: s.AllowErrors, Panics: s.AllowPanics},
+		Expect: s.Expect, Reset: s.Reset,
 		Comparison: check.Comparison{Masker: snapshot.NewMasker(s.Masks), Normalize: s.Normalize, Outside: s.Outside},
 		Passes:     cmp.Or(l.Passes, 200), Quiet: cmp.Or(l.Quiet, 24*time.Hour),
 		Timeout: cmp.Or(l.Timeout, 30*time.Second), Failing: cmp.Or(l.FailingFor, time.Minute),
@@ -49,13 +49,9 @@ func (s Scenario) resolve(ctx context.Context) (search.Options, error) {
 	if err := errors.Join(r.controllers(), r.kinds(), r.settings(), errReplay); err != nil {
 		return search.Options{}, err
 	}
-	restarts := math.MaxInt
-	if r.plan.Thorough {
-		restarts = 150
-	}
 	return search.Options{
-		StaleRestarts: cmp.Or(l.StaleRestarts, restarts),
-		Plan:          r.plan, Skip: fault.Class(s.Skip), Seed: s.Seed, Replay: replay, Known: s.Known,
+		StaleRestarts: cmp.Or(l.StaleRestarts, 150), Budget: l.Budget,
+		Plan: r.plan, Skip: fault.Class(s.Skip), Seed: s.Seed, Replay: replay, Known: s.Known,
 		Pairs: cmp.Or(l.Pairs, 200), Orders: cmp.Or(l.Orders, 50), Interleavings: cmp.Or(l.Interleavings, 200), Switches: cmp.Or(l.Switches, 2),
 	}, r.startServer(ctx)
 }
@@ -77,7 +73,7 @@ func (r *resolver) controllers() error {
 			c.Tolerance = run.Tolerance{Errors: given.AllowErrors || r.AllowErrors, Panics: given.AllowPanics || r.AllowPanics}
 		}
 		if given.rollsOut {
-			r.plan.RolledOut = append(r.plan.RolledOut, c.Watches[0].GVK.GroupKind())
+			r.plan.RolledOut = append(r.plan.RolledOut, c.Kind)
 		}
 		if slices.ContainsFunc(r.plan.Controllers, func(other run.Controller) bool { return other.Name == c.Name }) {
 			c.Name = fmt.Sprintf("%s-%d", c.Name, i+1)
@@ -94,6 +90,11 @@ func (r *resolver) kinds() error {
 			return err
 		}
 		r.named[gvk] = obj.GetNamespace() == ""
+		seed, err := cluster.Seed(obj, gvk)
+		if err != nil {
+			return fmt.Errorf("storing Objects[%d]: %w", i, err)
+		}
+		r.plan.Objects = append(r.plan.Objects, seed)
 	}
 	indexes, indexedUnstructured := map[cluster.Field]cluster.Index{}, map[schema.GroupKind]bool{}
 	for i, index := range r.Indexes {
@@ -114,9 +115,27 @@ func (r *resolver) kinds() error {
 	repeatable, errRepeatable := r.kindSet("Repeatable", r.Repeatable)
 	r.plan.Repeatable = repeatable
 	r.plan.Reads = run.Reads{Indexes: indexes, Uncached: uncached, OwnWrites: r.ReadYourWrites, CachesUnstructured: func(kind schema.GroupKind) bool {
-		return r.CacheUnstructured || !r.plan.Thorough || indexedUnstructured[kind]
+		return r.CacheUnstructured || indexedUnstructured[kind]
 	}}
-	return errors.Join(errUncached, errRepeatable)
+	_, errCache := r.kindSet("Cache.ByObject", slices.Collect(maps.Keys(r.Cache.ByObject)))
+	return errors.Join(errUncached, errRepeatable, errCache, r.unready())
+}
+
+func (r *resolver) unready() error {
+	var keys []store.Key
+	for i, obj := range r.AllowUnready {
+		gvk, err := r.name(fmt.Sprintf("AllowUnready[%d]", i), obj)
+		if err != nil {
+			return err
+		}
+		keys = append(keys, store.Key{GroupKind: gvk.GroupKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()})
+	}
+	r.plan.MayBeUnready = func(key store.Key) bool {
+		return slices.ContainsFunc(keys, func(meant store.Key) bool {
+			return meant.GroupKind == key.GroupKind && cmp.Or(meant.Namespace, key.Namespace) == key.Namespace && cmp.Or(meant.Name, key.Name) == key.Name
+		})
+	}
+	return nil
 }
 
 func (r *resolver) kindSet(where string, objects []client.Object) (map[schema.GroupKind]bool, error) {
@@ -156,7 +175,7 @@ func (r *resolver) settings() error {
 	switch l := r.Limits; {
 	case slices.Contains(r.Invariants, nil) || slices.Contains(r.Masks, nil) || slices.Contains(r.CRDs, nil):
 		return errors.New("the scenario has a nil among its Invariants, Masks or CRDs")
-	case min(l.Pairs, l.Orders, l.Interleavings, l.Switches, l.StaleRestarts, l.Passes) < 0 || min(l.Quiet, l.Timeout, l.FailingFor) < 0:
+	case min(l.Pairs, l.Orders, l.Interleavings, l.Switches, l.StaleRestarts, l.Passes) < 0 || min(l.Quiet, l.Timeout, l.FailingFor, l.Budget) < 0:
 		return errors.New("no field of Limits may be negative: to leave out a kind of fault, use Scenario.Skip")
 	case fault.Class(r.Skip)&^fault.All != 0:
 		return fmt.Errorf("the set Scenario.Skip has bits that name no fault: %b", uint(r.Skip))
@@ -169,11 +188,8 @@ func (r *resolver) replay() (*fault.Token, error) {
 		return nil, nil
 	}
 	token, err := fault.ParseToken(r.Replay)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, fmt.Errorf("the token in Scenario.Replay is not one that a failure printed: %w", err)
-	case !r.plan.Thorough && token.Schedule.Classes()&fault.Thorough != 0:
-		return nil, fmt.Errorf("the token %q in Scenario.Replay is from a thorough scenario: set Scenario.Thorough", r.Replay)
 	}
 	return &token, nil
 }
@@ -183,20 +199,22 @@ func (r *resolver) startServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var server store.Server
-	if r.Config != nil {
+	inMemory, err := memory.New(memory.Kinds{Scheme: r.Scheme, CRDs: crds, Named: r.named})
+	var server store.Server = inMemory
+	if err == nil && r.Config != nil {
 		server, err = remote.New(ctx, r.Config, crds)
-	} else {
-		server, err = memory.New(memory.Kinds{Scheme: r.Scheme, CRDs: crds, Named: r.named})
 	}
 	if err != nil {
 		return err
 	}
-	r.plan.Server, r.plan.Kinds = server, cluster.NewKinds(r.Scheme, server.Mapper(), crds)
+	r.plan.Server, r.plan.Propose, r.plan.Kinds = server, inMemory.Propose, cluster.NewKinds(r.Scheme, server, crds)
 	for _, gvk := range slices.SortedFunc(maps.Keys(r.named), func(a, b schema.GroupVersionKind) int { return cmp.Compare(a.String(), b.String()) }) {
 		if _, err := r.plan.Kinds.Namespaced(gvk); err != nil {
 			return errors.Join(fmt.Errorf("%w: add its CRD to Scenario.CRDFiles", err), server.Close())
 		}
+	}
+	if r.plan.Reads.Scope, err = informers.NewScope(r.plan.Kinds, r.Cache); err != nil {
+		return errors.Join(fmt.Errorf("in Scenario.Cache, %w", err), server.Close())
 	}
 	return nil
 }

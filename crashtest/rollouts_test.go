@@ -2,6 +2,7 @@ package crashtest_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -32,10 +33,7 @@ func runs[T client.Object](kind T, standIn crashtest.Controller, shape func(T, i
 				shape(child, w.Spec.Size)
 				return controllerutil.SetControllerReference(w, child, c.Scheme())
 			})
-			if err != nil {
-				return done(err)
-			}
-			return done(setReady(ctx, c, w, judge(child)))
+			return done(errors.Join(err, setReady(ctx, c, w, err == nil && judge(child))))
 		}).on(mgr))
 	})
 	s.StandIns, s.Uncached = []crashtest.Controller{standIn}, []client.Object{&Widget{}}
@@ -180,6 +178,9 @@ func TestAStepInTheMiddleOfARolloutIsNoDifference(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := runs(&appsv1.StatefulSet{}, crashtest.StatefulSets(workloadSlow[*appsv1.StatefulSet]()), shape, isReady)
 			s.Steps, s.Skip = []crashtest.Step{workloadAfter(30*time.Second, step)}, only(crashtest.LongOutages|crashtest.LastingErrors)
+			if name == "a bad image" {
+				s.AllowUnready = s.Objects
+			}
 			crashtest.Run(t, s)
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
@@ -23,31 +24,36 @@ type Scenario struct {
 	CRDFiles []string
 	CRDs     []*apiextensionsv1.CustomResourceDefinition
 	// Objects exist, with their status, before the controllers start. If one has an owner reference to an earlier
-	// one, crashtest fills in the UID.
+	// one, crashtest fills in the UID. They go through the operator's webhooks once, before the clean run.
 	Objects []client.Object
 
-	// Setup adds the operator's controllers and runnables to a manager, as its main function does. It is called at
-	// the start of each run and after each crash, so create in it everything that a crash would lose. Setup implies
-	// Thorough.
+	// Setup adds the operator's controllers, webhooks and runnables to a manager, as its main function does. It is
+	// called at the start of each run and after each crash, so create in it everything that a crash would lose.
 	Setup func(manager.Manager) error
 	// Controllers are reconcilers under test that have no setup function. They share Setup's process and cache.
 	Controllers []Controller
 	// StandIns play the rest of the cluster, such as the controller that makes a Deployment available. They never
 	// crash, their writes never fail, and their reads are live.
 	StandIns []Controller
+	// Cache is the manager's option of that name. Its namespaces, selectors, transforms, SyncPeriod and
+	// ReaderFailOnMissingInformer apply. Without a SyncPeriod there are no resyncs, which would hide a missing watch.
+	Cache cache.Options
 	// Indexes are the cache's field indexes, besides those that Setup adds.
 	Indexes []Index
 	// Uncached lists the kinds that the operator's client reads from the server, as in
 	// client.CacheOptions.DisableFor.
 	Uncached []client.Object
-	// CacheUnstructured is client.CacheOptions.Unstructured. Without it a thorough scenario reads unstructured
-	// objects from the server, unless Indexes has an unstructured entry for the kind. Any other scenario caches them.
+	// CacheUnstructured is client.CacheOptions.Unstructured. Without it, unstructured objects are read from the
+	// server, unless Indexes has an unstructured entry for the kind.
 	CacheUnstructured bool
 	// ReadYourWrites makes the client's cached reads include its own earlier writes, like controller-runtime's
-	// option for that. A restarted process has made none.
+	// option for that. A write counts once its reply has come, and DeleteAllOf is refused.
 	ReadYourWrites bool
 	// AllowErrors and AllowPanics set those fields of [Controller] for all controllers under test.
 	AllowErrors, AllowPanics bool
+	// AllowUnready lists the objects that are meant not to become Ready, or not to stay so. An empty name or
+	// namespace matches any.
+	AllowUnready []client.Object
 
 	// Steps are what a user does later, in order.
 	Steps []Step
@@ -69,24 +75,21 @@ type Scenario struct {
 	// Masks match further random text to ignore: in names, fields, side-effect keys and the outside state.
 	Masks []*regexp.Regexp
 
-	// Thorough adds the faults [Interleavings], [StepTiming], [LongOutages] and [LastingErrors], and lets reconciles
-	// overlap. It also fails a run for a [HiddenFailure] or a [DestructiveDelete], or if the operator breaks
-	// [ValidConditions] or [StampsWithinGeneration].
-	Thorough bool
 	// Known lists the failures to accept, each by its Failure.ID. One that no longer happens fails the test.
 	Known []string
 	// Skip lists faults to leave out, such as Pairs | Orders. The report names them.
 	Skip Faults
 	// Limits caps the number of runs, and the length of each.
 	Limits Limits
-	// Seed chooses which runs are made when there are more than Limits allows.
+	// Seed chooses which runs are made when there are more than Limits allows. Runs that meet distinct states come
+	// first with any seed.
 	Seed uint64
 	// Replay repeats one run alone. Set it to the token of a failure, or to "clean" for the run without faults.
 	Replay string
 
 	// Config, if set, runs the test on that API server and not in memory. The controllers see only the objects that
 	// the test created, and only those are removed. Missing CRDs and namespaces are created for the test, and removed
-	// after it.
+	// after it unless others have objects in them.
 	Config *rest.Config
 }
 
@@ -117,10 +120,13 @@ type Limits struct {
 	Switches int
 	// Interleavings is how many runs that fault gets at most, fewest switches first. The default is 200.
 	Interleavings int
-	// StaleRestarts is how many runs that fault gets at most, not counting pairs. The default is 150 in a thorough
-	// scenario, and no limit in any other.
+	// StaleRestarts is how many runs that fault gets at most, not counting pairs. The default is 150.
 	StaleRestarts int
 	// FailingFor is how long an object's reconciles may fail before its conditions must show it. The default is a
 	// minute.
 	FailingFor time.Duration
+	// Budget is how much real time the test may take. Each kind of fault gets a share, spread over the scenario, and the
+	// report says what was left out. Which runs are made then depends on the machine, so take IDs for Known from a test
+	// without one. The default is no limit.
+	Budget time.Duration
 }

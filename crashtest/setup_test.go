@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -11,8 +12,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
@@ -25,7 +24,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/statusguard/statusguard/crashtest"
 )
@@ -216,20 +214,16 @@ func TestAnInformersOwnHandlerGetsEachChangeOnce(t *testing.T) {
 	}
 }
 
-type widgetDefaulter struct{}
-
-func (widgetDefaulter) Default(context.Context, *Widget) error { return errors.New("it was run") }
-
 func TestWhatServesTheNetworkIsAcceptedWithANote(t *testing.T) {
 	report := crashtest.Run(t, withSetup(func(mgr manager.Manager) error {
+		mgr.GetWebhookServer().Register("/authorize", http.NotFoundHandler())
 		return errors.Join(
-			builder.WebhookManagedBy(mgr, &Widget{}).WithDefaulter(admission.Defaulter[*Widget](widgetDefaulter{})).Complete(),
 			mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 			mgr.Add(&manager.Server{Name: "profiles"}),
 			body(becomesReady).setup(mgr),
 		)
 	}))
-	wantText(t, report.String(), "the webhook at /mutate-example-com-v1-widget is registered, but not run", `the HTTP server "profiles" is not run`)
+	wantText(t, report.String(), "the webhook at /authorize is not run", `the HTTP server "profiles" is not run`)
 }
 
 type unknownKind struct{ corev1.Pod }
@@ -241,17 +235,6 @@ func TestASetupThatCannotBeServedNamesTheCall(t *testing.T) {
 		"nil runnable":                   func(mgr manager.Manager) error { return mgr.Add(nil) },
 		"add its Go type to Scenario.Scheme": func(mgr manager.Manager) error {
 			return forWidgets(mgr).Owns(&unknownKind{}).Complete(body(becomesReady).on(mgr))
-		},
-		"GET /api/v1/nodes through mgr.GetConfig: use mgr.GetClient": func(mgr manager.Manager) error {
-			_, err := kubernetes.NewForConfigOrDie(mgr.GetConfig()).CoreV1().Nodes().List(context.Background(), metav1.ListOptions{})
-			return err
-		},
-		"through mgr.GetHTTPClient": func(mgr manager.Manager) error {
-			clients, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
-			if err == nil {
-				_, err = clients.ServerVersion()
-			}
-			return err
 		},
 	} {
 		_, err := crashtest.Explore(t.Context(), withSetup(setup))

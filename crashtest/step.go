@@ -13,7 +13,8 @@ type Step struct {
 	// Name labels it in timelines.
 	Name string
 	// After, if set, runs the step that much virtual time after the previous one, whether or not the system has
-	// settled. Use it to act while the controllers wait for something, before they time out.
+	// settled. Use it to act while the controllers wait for something, before they time out. No fault moves it. Where
+	// one has held the operator up, the step counts as early, and its error is ignored.
 	After time.Duration
 	// Do gets a client that reads live and gets no faults. An error fails the test.
 	Do func(context.Context, client.Client) error

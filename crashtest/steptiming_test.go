@@ -3,11 +3,14 @@ package crashtest_test
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -98,4 +101,60 @@ func TestStepTimingAllowsAChildForEachSpecToBeSkipped(t *testing.T) {
 	}
 	crashtest.Run(t, keeps(func(w *Widget) string { return fmt.Sprint("revision-", w.Spec.Size) }))
 	mustFail(t, keeps(func(w *Widget) string { return map[int64]string{1: "initial"}[w.Generation] }), crashtest.Diverged, "ConfigMap default/initial: it is missing")
+}
+
+func TestStepTimingFindsALeakWhenADeleteFollowsACrash(t *testing.T) {
+	for name, before := range map[string][]crashtest.Step{"at once": nil, "after other steps": {twinResize(2), twinResize(3)}} {
+		t.Run(name, func(t *testing.T) {
+			s := withdrawsOnlyIfNoted(false, before).withSetup()
+			// The few pairs that a limit lets through must not matter.
+			s.Skip, s.Limits.Pairs = only(crashtest.Crashes|crashtest.StepTiming|crashtest.Pairs), 1
+			if f := mustFail(t, s, crashtest.Diverged, "outside"); !strings.HasPrefix(f.Token, "crash-after:2,early-") {
+				t.Errorf("got the run %q", f.Token)
+			}
+			s.Skip |= crashtest.Pairs
+			crashtest.Run(t, s)
+			twinPassesWithFewPairs(t, withdrawsOnlyIfNoted(true, before).withSetup())
+		})
+	}
+}
+
+func TestAnUnhealthyBystanderHidesNoLeak(t *testing.T) {
+	o := withdrawsOnlyIfNoted(false, nil)
+	o.Objects = []client.Object{widget(), &Widget{ObjectMeta: named("bystander")}}
+	o.AllowUnready, o.Skip = o.Objects[1:], only(crashtest.Crashes|crashtest.StepTiming|crashtest.Pairs)
+	pass := o.pass
+	o.pass = func(ctx context.Context, c client.Client, w *Widget) (reconcile.Result, error) {
+		if w.Name == "bystander" {
+			return done(setReady(ctx, c, w, false))
+		}
+		return pass(ctx, c, w)
+	}
+	mustFail(t, o.withSetup(), crashtest.Diverged, "outside")
+}
+
+// withdrawsOnlyIfNoted trusts its status to say whether there is a record.
+func withdrawsOnlyIfNoted(fixed bool, before []crashtest.Step) twinOperator {
+	zone := twinZone{}
+	o := twinOperator{Scenario: zone.untilDeleted()}
+	o.Steps = slices.Concat(before, o.Steps)
+	o.pass = func(ctx context.Context, c client.Client, w *Widget) (reconcile.Result, error) {
+		if !w.DeletionTimestamp.IsZero() {
+			if fixed || w.Status.Note != "" {
+				if err := zone.withdraw(ctx, w); err != nil {
+					return done(err)
+				}
+			}
+			return done(twinRelease(ctx, c, w))
+		}
+		if err := twinHold(ctx, c, w); err != nil || w.Status.Note != "" {
+			return done(err)
+		}
+		if err := zone.publish(ctx, w); err != nil {
+			return done(err)
+		}
+		// A patch gets through although the Widget has changed, so an early step alone loses nothing.
+		return done(c.Status().Patch(ctx, w, client.RawPatch(types.MergePatchType, []byte(`{"status":{"note":"published"}}`))))
+	}
+	return o
 }

@@ -2,6 +2,7 @@ package crashtest
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -156,7 +157,7 @@ func (r *workloadReconciler[T]) writeStatus(ctx context.Context, obj T, attempt 
 			return false, err
 		}
 	}
-	if equality.Semantic.DeepEqual(before, obj) {
+	if equality.Semantic.DeepEqual(statusOf(before), statusOf(obj)) {
 		return false, nil
 	}
 	// An older server drops fields that it does not know, so a write may change nothing.
@@ -170,6 +171,10 @@ func (r *workloadReconciler[T]) endGracePeriod(ctx context.Context, obj T) error
 		return nil
 	}
 	return client.IgnoreNotFound(r.client.Delete(ctx, obj, client.GracePeriodSeconds(0), client.Preconditions{UID: ptr.To(obj.GetUID())}))
+}
+
+func statusOf(obj client.Object) any {
+	return reflect.ValueOf(obj).Elem().FieldByName("Status").Addr().Interface()
 }
 
 func (*workloadReconciler[T]) copyOf(obj T) T {

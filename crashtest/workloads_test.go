@@ -122,15 +122,15 @@ func TestADeploymentRollsOutScalesFailsAndRecovers(t *testing.T) {
 		"0m gen 1: 0/1 ready, 1 updated MinimumReplicasUnavailable ReplicaSetUpdated",
 		"1m gen 1: 1/1 ready, 1 updated MinimumReplicasAvailable NewReplicaSetAvailable",
 		"1m gen 2: 1/1 ready, 1 updated MinimumReplicasAvailable NewReplicaSetAvailable",
-		"1m gen 3: 1/1 ready, 1 updated MinimumReplicasUnavailable NewReplicaSetAvailable",
-		"1m gen 3: 1/3 ready, 3 updated MinimumReplicasUnavailable NewReplicaSetAvailable",
-		"2m gen 3: 3/3 ready, 3 updated MinimumReplicasAvailable NewReplicaSetAvailable",
-		"2m gen 4: 3/3 ready, 0 updated MinimumReplicasAvailable ReplicaSetUpdated",
-		"2m gen 4: 3/4 ready, 1 updated MinimumReplicasAvailable ReplicaSetUpdated",
-		"3m gen 4: 3/4 ready, 1 updated MinimumReplicasAvailable ProgressDeadlineExceeded",
-		"3m gen 5: 3/4 ready, 1 updated MinimumReplicasAvailable ReplicaSetUpdated",
-		"3m gen 5: 0/0 ready, 0 updated MinimumReplicasAvailable NewReplicaSetAvailable",
-		"4m gen 6: 0/0 ready, 0 updated MinimumReplicasAvailable DeploymentPaused")
+		"2m gen 3: 1/1 ready, 1 updated MinimumReplicasUnavailable NewReplicaSetAvailable",
+		"2m gen 3: 1/3 ready, 3 updated MinimumReplicasUnavailable NewReplicaSetAvailable",
+		"3m gen 3: 3/3 ready, 3 updated MinimumReplicasAvailable NewReplicaSetAvailable",
+		"3m gen 4: 3/3 ready, 0 updated MinimumReplicasAvailable ReplicaSetUpdated",
+		"3m gen 4: 3/4 ready, 1 updated MinimumReplicasAvailable ReplicaSetUpdated",
+		"4m gen 4: 3/4 ready, 1 updated MinimumReplicasAvailable ProgressDeadlineExceeded",
+		"4m gen 5: 3/4 ready, 1 updated MinimumReplicasAvailable ReplicaSetUpdated",
+		"4m gen 5: 0/0 ready, 0 updated MinimumReplicasAvailable NewReplicaSetAvailable",
+		"5m gen 6: 0/0 ready, 0 updated MinimumReplicasAvailable DeploymentPaused")
 }
 
 func TestADeploymentThatStartsAvailableStaysSo(t *testing.T) {
@@ -186,7 +186,7 @@ func TestAPodRestartsForANewImageAndStopsWhenDeleted(t *testing.T) {
 	pod.Finalizers = []string{"example.com/keep"}
 	workloadReports(t, crashtest.Pods(workloadSlow[*corev1.Pod]()), pod,
 		[]crashtest.Step{crashtest.Edit(pod, func(p *corev1.Pod) { p.Spec.Containers[0].Image = "v2" }), crashtest.Delete(pod)},
-		"0m Pending ContainerCreating", "1m Running CrashLoopBackOff", "1m Running ContainerCreating", "2m Running Ready", "3m Succeeded")
+		"0m Pending", "0m Pending ContainerCreating", "1m Running CrashLoopBackOff", "1m Running ContainerCreating", "2m Running Ready", "3m Succeeded")
 }
 
 func TestAFailedPodStaysFailed(t *testing.T) {
@@ -194,13 +194,13 @@ func TestAFailedPodStaysFailed(t *testing.T) {
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	workloadReports(t, crashtest.Pods(workloadSlow[*corev1.Pod]()), pod,
 		[]crashtest.Step{crashtest.Edit(pod, func(p *corev1.Pod) { p.Spec.Containers[0].Image = "v2" })},
-		"0m Pending ContainerCreating", "0m Running Ready", "1m Failed")
+		"0m Pending", "0m Pending ContainerCreating", "0m Running Ready", "1m Failed")
 }
 
 func TestWithoutADelayEveryStageIsStillReported(t *testing.T) {
 	pod := &corev1.Pod{ObjectMeta: named("p"), Spec: workloadTemplate("v1").Spec}
 	pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
-	workloadReports(t, crashtest.Pods(crashtest.Workload[*corev1.Pod]{}), pod, nil, "0m Pending ContainerCreating", "0m Running Ready", "0m Succeeded")
+	workloadReports(t, crashtest.Pods(crashtest.Workload[*corev1.Pod]{}), pod, nil, "0m Pending", "0m Pending ContainerCreating", "0m Running Ready", "0m Succeeded")
 }
 
 func TestAWorkloadReturnsAConflictAndFallsSilentOnceDone(t *testing.T) {
@@ -239,10 +239,7 @@ func TestWorkloadsEndAlikeUnderEveryFaultThoughTheirTemplateHoldsATime(t *testin
 				d.Spec.Template.Spec = workloadTemplate(fmt.Sprint("v", w.Spec.Size)).Spec
 				return controllerutil.SetControllerReference(w, d, c.Scheme())
 			})
-			if err != nil {
-				return done(err)
-			}
-			return done(setReady(ctx, c, w, twinRolledOut(d)))
+			return done(errors.Join(err, setReady(ctx, c, w, err == nil && twinRolledOut(d))))
 		}, crashtest.Owns(&appsv1.Deployment{}))
 		s.StandIns = []crashtest.Controller{crashtest.Deployments(crashtest.Workload[*appsv1.Deployment]{Delay: delay})}
 		s.Steps, s.Skip = []crashtest.Step{crashtest.Edit(widget(), func(w *Widget) { w.Spec.Size = 2 })}, crashtest.StaleRestarts

@@ -48,10 +48,3 @@ type key struct{}
 
 // In returns a context in which New draws from s.
 func (s *Sequence) In(ctx context.Context) context.Context { return context.WithValue(ctx, key{}, s) }
-
-// Used reports whether an ID has been drawn.
-func (s *Sequence) Used() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.drawn != nil
-}

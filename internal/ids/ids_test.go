@@ -16,9 +16,6 @@ func TestIDsRepeatOnlyFromSequenceToSequence(t *testing.T) {
 		}
 		seen[id] = true
 	}
-	if !first.Used() || second.Used() {
-		t.Errorf("Used is %t and %t, want true and false", first.Used(), second.Used())
-	}
 	if b, a := New(two, "b"), New(two, "a"); a != drawn[0] || b != drawn[2] {
 		t.Errorf("in another order it drew %q and %q, want %q and %q", a, b, drawn[0], drawn[2])
 	}

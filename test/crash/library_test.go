@@ -220,10 +220,16 @@ func withMarker() crashtest.Scenario {
 	s.Steps = []crashtest.Step{resize(2), check(0, "Ready=True", "Resizing=False/Completed")}
 	s.Expect = func(ctx context.Context, r client.Reader) error {
 		var parts v1.PartList
-		if err := r.List(ctx, &parts); err != nil || len(parts.Items) != 2 {
-			return errors.Join(fmt.Errorf("%d parts, want 2", len(parts.Items)), err)
+		err := r.List(ctx, &parts)
+		bySize := map[int32]int{}
+		for _, part := range parts.Items {
+			bySize[part.Spec.Size]++
 		}
-		return nil
+		// An early edit can come before the first size was seen.
+		if bySize[1] > 1 || bySize[2] != 1 {
+			return errors.Join(fmt.Errorf("the parts of each size are %v", bySize), err)
+		}
+		return err
 	}
 	return s
 }

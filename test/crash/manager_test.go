@@ -105,7 +105,7 @@ func TestSetupIsWokenAsUnderARealManager(t *testing.T) {
 	}
 }
 
-func TestAThoroughSetupGetsTheSameReportOnARealServer(t *testing.T) {
+func TestASetupGetsTheSameReportOnARealServer(t *testing.T) {
 	a := sourcedWidget("a", "shared")
 	a.Labels, a.Finalizers = map[string]string{auditedLabel: "true"}, []string{broadFinalizer}
 	s := crashtest.Scenario{

@@ -42,6 +42,10 @@ func (s settler) Reconcile(ctx context.Context, w *v1.Widget) (reconcile.Result,
 	for _, command := range settlingCommand.FindAllStringSubmatch(conditions.Get(w, "Resizing").Stored.Message, -1) {
 		key, value, id, answer := command[1], command[2], command[3], command[4]
 		if slices.Contains(s.paid, id) == (answer == "happened") && w.Annotations[key] != value && len(w.Annotations) > 0 {
+			// Each answer that the run did not happen begins another, which must not be at once.
+			if wait := time.Until(conditions.Get(w, "Resizing").Stored.LastTransitionTime.Add(20 * time.Second)); wait > 0 {
+				return reconcile.Result{RequeueAfter: wait}, nil
+			}
 			s.answers[answer]++
 			metav1.SetMetaDataAnnotation(&w.ObjectMeta, key, value)
 			return reconcile.Result{}, s.client.Update(ctx, w)

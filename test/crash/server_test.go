@@ -3,7 +3,9 @@ package crash
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -194,4 +196,63 @@ func TestCRDThatIsSlowToGoIsEdited(t *testing.T) {
 	if _, err := crashtest.Explore(t.Context(), s); errors.Join(err, <-released) != nil {
 		t.Fatalf("the CRD was not removed: %v", err)
 	}
+}
+
+func TestWhatOthersPutInTheTestsNamespaceAndCRDStays(t *testing.T) {
+	c, crd := directClient(t), v1.CRDs()[0].DeepCopy()
+	crd.Spec.Names, crd.Spec.Scope = apiextensionsv1.CustomResourceDefinitionNames{Kind: "Guest", Plural: "guests"}, apiextensionsv1.NamespaceScoped
+	crd.Name = "guests." + crd.Spec.Group
+	const namespace = "shared-with-others"
+	guest := unstructuredOf("Guest")
+	guest.SetNamespace(namespace)
+	guest.SetName("of-another-test")
+
+	// A run cannot reach the network, so its step asks for that from outside.
+	asked, created := make(chan struct{}), make(chan error)
+	go func() {
+		<-asked
+		created <- c.Create(t.Context(), guest)
+	}()
+	s := plain(func(context.Context, client.Client, *v1.Widget) error { return nil })
+	s.Objects[0].SetNamespace(namespace)
+	s.Config, s.CRDs, s.Replay, s.Limits.Timeout = server.Config, append(s.CRDs, crd), "clean", time.Minute
+	errCreate := sync.OnceValue(func() error {
+		close(asked)
+		return <-created
+	})
+	s.Steps = []crashtest.Step{{Do: func(context.Context, client.Client) error { return errCreate() }}}
+	crashtest.Run(t, s)
+
+	if err := c.Get(t.Context(), client.ObjectKeyFromObject(guest), guest); err != nil || guest.GetDeletionTimestamp() != nil {
+		t.Errorf("the object of another is gone or going: %v", err)
+	}
+	stored := &corev1.Namespace{}
+	if err := c.Get(t.Context(), client.ObjectKey{Name: namespace}, stored); server.Full && (err != nil || stored.DeletionTimestamp != nil) {
+		t.Errorf("its namespace is gone or going: %v", err)
+	}
+	if err := c.Get(t.Context(), client.ObjectKeyFromObject(s.Objects[0]), widget()); !apierrors.IsNotFound(err) {
+		t.Errorf("the scenario's own object is still there: %v", err)
+	}
+	if err := c.Delete(t.Context(), crd); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAllocatedAddressesAreNoDifferenceOnARealServer(t *testing.T) {
+	if !server.Full {
+		t.Skip("needs built-in kinds: set KUBEBUILDER_ASSETS")
+	}
+	s := plain(func(ctx context.Context, c client.Client, w *v1.Widget) error {
+		service := &corev1.Service{ObjectMeta: named(w.Name), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}}}}
+		if err := client.IgnoreAlreadyExists(c.Create(ctx, service)); err != nil {
+			return err
+		}
+		if err := crashtest.APIReader(c).Get(ctx, client.ObjectKeyFromObject(service), service); err != nil {
+			return err
+		}
+		w.Status.Phase, w.Status.Count = fmt.Sprintf("at http://%s:%d.", service.Spec.ClusterIP, service.Spec.Ports[0].NodePort), int64(service.Spec.Ports[0].NodePort)
+		return c.Status().Update(ctx, w)
+	})
+	s.Config = server.Config
+	crashtest.Run(t, s)
 }

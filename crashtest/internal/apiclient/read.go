@@ -39,6 +39,11 @@ func RouteOf(ctx context.Context) Route {
 	return route
 }
 
+// WithRoute returns a context whose reads take a route.
+func WithRoute(ctx context.Context, route Route) context.Context {
+	return context.WithValue(ctx, routeKey{}, route)
+}
+
 // Routed marks a reader's calls in the context, so that the mark passes through whatever wraps a client.
 func Routed(r client.Reader, route Route) client.Reader { return routed{r, route} }
 
@@ -48,11 +53,11 @@ type routed struct {
 }
 
 func (r routed) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	return r.reader.Get(context.WithValue(ctx, routeKey{}, r.route), key, obj, opts...)
+	return r.reader.Get(WithRoute(ctx, r.route), key, obj, opts...)
 }
 
 func (r routed) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	return r.reader.List(context.WithValue(ctx, routeKey{}, r.route), list, opts...)
+	return r.reader.List(WithRoute(ctx, r.route), list, opts...)
 }
 
 type reader struct {

@@ -60,7 +60,7 @@ func (b *Bubble) enter(o Options, fn func(*Bubble)) (err error) {
 		}
 	}()
 	synctest.Test(o.Host, func(*testing.T) {
-		id := ownBubble()
+		id := Current()
 		b.id.Store(&id)
 		time.Sleep(time.Until(o.Start))
 		// A goroutine of its own may exit early without failing the host.

@@ -82,7 +82,8 @@ func hasAnyPrefix(s string, prefixes ...string) bool {
 	return false
 }
 
-func ownBubble() string {
+// Current names the bubble of the calling goroutine, and is "" outside any.
+func Current() string {
 	var header [128]byte
 	return parse(header[:runtime.Stack(header[:], false)]).bubble
 }

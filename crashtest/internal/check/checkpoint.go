@@ -56,7 +56,9 @@ func (l *Ledger) Checkpoint(how Comparison) (*Checkpoint, error) {
 			content, memo = edited.Object, nil
 		}
 		if content != nil && !cluster.IsEvent(o.Key.GroupKind) {
-			c.state.AddObject(o.Key.String(), content, l.harmless[o.Key.GroupKind], memo)
+			c.state.AddObject(o.Key.String(), snapshot.Object{
+				Content: content, Lists: l.cluster.Lists(o.GroupVersionKind()), Repeatable: l.harmless[o.Key.GroupKind], Memo: memo,
+			})
 		}
 	}
 	return c, nil

@@ -14,18 +14,13 @@ import (
 
 const cleanRun, thisRun = "the clean run", "this run"
 
-// Excess finds what a run has done more often than the clean one. Deletes, and Jobs that run again under
-// their old name, count only in a thorough one.
-func Excess(when string, clean, now *Checkpoint, leeway Leeway, thorough bool) (findings []*Finding) {
+// Excess finds what a run has done more often than the clean one.
+func Excess(when string, clean, now *Checkpoint, leeway Leeway) (findings []*Finding) {
 	if leeway.Work {
 		return nil
 	}
 	add := func(problem Problem, subject, format string, args ...any) {
-		f := Findingf(problem, subject, "%s, %s", when, fmt.Sprintf(format, args...))
-		if changes := snapshot.Diff(clean.state, now.state); len(changes) > 0 {
-			f.Diff = snapshot.Format(changes, cleanRun, thisRun)
-		}
-		findings = append(findings, f)
+		findings = append(findings, Findingf(problem, subject, "%s, %s", when, fmt.Sprintf(format, args...)).between(clean, now))
 	}
 	for _, name := range slices.Sorted(maps.Keys(now.keys)) {
 		if have, want := len(now.keys[name]), len(clean.keys[name]); have > want && want > 0 {
@@ -36,9 +31,6 @@ func Excess(when string, clean, now *Checkpoint, leeway Leeway, thorough bool) (
 		if have, want := now.children[kind], len(clean.children[kind]); len(have) > want && want > 0 {
 			add(Duplicated, kind.Kind, "%d of kind %s have been created (%s), against %d in the clean run", len(have), kind.Kind, strings.Join(have, ", "), want)
 		}
-	}
-	if !thorough {
-		return findings
 	}
 	beyond := func(problem Problem, verb string, haves, wants map[string]int) {
 		for _, name := range slices.Sorted(maps.Keys(haves)) {
@@ -52,6 +44,14 @@ func Excess(when string, clean, now *Checkpoint, leeway Leeway, thorough bool) (
 	return findings
 }
 
+// between adds how the two states differ, if they do.
+func (f *Finding) between(clean, now *Checkpoint) *Finding {
+	if changes := snapshot.Diff(clean.state, now.state); len(changes) > 0 {
+		f.Diff, f.Symptoms = snapshot.Format(changes, cleanRun, thisRun), symptoms(changes)
+	}
+	return f
+}
+
 func (c *Checkpoint) masked(byKey map[store.Key]int) map[string]int {
 	counts := map[string]int{}
 	for key, n := range byKey {
@@ -62,7 +62,7 @@ func (c *Checkpoint) masked(byKey map[store.Key]int) map[string]int {
 
 // Differences finds how a settled state departs from the clean run's.
 func Differences(when string, clean, now *Checkpoint, leeway Leeway) (findings []*Finding) {
-	if changes := leeway.diff(clean, now); len(changes) > 0 {
+	if changes := slices.Collect(leeway.diff(clean, now)); len(changes) > 0 {
 		findings = append(findings, diverged(when, changes, clean, now))
 	}
 	for _, name := range slices.Sorted(maps.Keys(clean.repeatable)) {
@@ -100,7 +100,10 @@ func diverged(when string, changes []snapshot.Change, clean, now *Checkpoint) *F
 
 // Alike reports whether Differences would find none.
 func Alike(clean, now *Checkpoint, leeway Leeway) bool {
-	return (leeway.Work || maps.Equal(clean.repeatable, now.repeatable)) && len(leeway.diff(clean, now)) == 0
+	for range leeway.diff(clean, now) {
+		return false
+	}
+	return leeway.Work || maps.Equal(clean.repeatable, now.repeatable)
 }
 
 // OneMorePass finds what reconciling everything again did to a state that had settled.
@@ -128,14 +131,16 @@ func NeverSettles(times int, before, after *Checkpoint) *Finding {
 		snapshot.Diff(before.state, after.state), "before the last timer", "after it")
 }
 
-// Looping is the finding for a request that has run so many passes without a pause.
-func Looping(controller, request string, passes int, log []cluster.Change) *Finding {
+// Looping is the finding for a request that has run so many passes without a pause. mask hides what is
+// random in a name.
+func Looping(controller, request string, passes int, log []cluster.Change, mask func(string) string) *Finding {
 	f := Findingf(HotLoop, controller, "%s ran %d times without a pause (see Limits.Passes)", request, passes)
 	// Where a loop is stopped is chance, so what its last laps wrote is too.
 	const lastLaps = 8
 	for _, change := range log[max(len(log)-lastLaps, 0):] {
 		if change.Before == nil || change.After == nil {
 			f.Unsteady = append(f.Unsteady, change.Key.Kind)
+			f.Symptoms = append(f.Symptoms, Symptom{Thing: mask(change.Key.String())})
 			continue
 		}
 		for _, field := range snapshot.Fields(change.Before.Object, change.After.Object) {

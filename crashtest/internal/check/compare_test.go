@@ -23,7 +23,7 @@ func newCluster(t *testing.T) *cluster.Cluster {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return cluster.New(cluster.NewKinds(scheme, server.Mapper(), nil), server)
+	return cluster.New(cluster.NewKinds(scheme, server, nil), server)
 }
 
 func send(t *testing.T, c *cluster.Cluster, verb store.Verb, name, subresource, body string) (store.Request, *cluster.Change) {
@@ -98,7 +98,7 @@ func TestLeeway(t *testing.T) {
 	} {
 		clean, now := after(t, c.clean), after(t, c.now)
 		var ids, details []string
-		for _, f := range append(Excess("", clean, now, c.leeway, true), Differences("", clean, now, c.leeway)...) {
+		for _, f := range append(Excess("", clean, now, c.leeway), Differences("", clean, now, c.leeway)...) {
 			ids, details = append(ids, f.ID()), append(details, f.Detail)
 		}
 		if strings.Join(ids, ", ") != c.want || !strings.Contains(strings.Join(details, "\n"), c.detail) {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/statusguard/statusguard/crashtest/internal/cluster"
-	"github.com/statusguard/statusguard/crashtest/internal/memory"
+	"github.com/statusguard/statusguard/crashtest/internal/native"
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
@@ -99,7 +99,7 @@ func UnstampedChild(o *store.Object) bool {
 func ValidConditions(scheme *runtime.Scheme, change cluster.Change, strict bool) error {
 	o := change.After
 	list, before := cluster.Conditions(o), cluster.Conditions(change.Before)
-	if len(list) == 0 || memory.BuiltIn(o.GroupVersionKind()) {
+	if len(list) == 0 || native.Is(o.GroupVersionKind()) {
 		return nil
 	}
 	standard := strict

@@ -27,6 +27,9 @@ const (
 	NothingExplored  Problem = "nothing-explored"
 	HiddenFailure    Problem = "hidden-failure"
 	FalseReady       Problem = "false-ready"
+	Unready          Problem = "unready"
+	Stuck            Problem = "stuck"
+	Unobserved       Problem = "unobserved"
 	Destructive      Problem = "destructive-delete"
 	NoLongerHappens  Problem = "no-longer-happens"
 )
@@ -39,6 +42,16 @@ type Finding struct {
 	Detail, Diff string
 	// Unsteady holds the subjects of the fields that are not worth comparing if this happens with no fault.
 	Unsteady []string
+	// Symptoms names each object and field that differs, where two states were compared.
+	Symptoms []Symptom
+}
+
+// Symptom is a field of a thing, or has no Path and is the whole of it.
+type Symptom struct{ Thing, Path string }
+
+// Overlaps reports whether two symptoms point to one bug. Those in a status do not, since any bug may end up there.
+func (s Symptom) Overlaps(other Symptom) bool {
+	return s.Thing == other.Thing && (s.Path == other.Path || s.Path == "" || other.Path == "") && !strings.HasPrefix(s.Path+other.Path, "status")
 }
 
 // Findingf returns a finding with no diff.

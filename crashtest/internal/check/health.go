@@ -1,15 +1,19 @@
 package check
 
 import (
+	"cmp"
 	"maps"
+	"reflect"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/statusguard/statusguard/crashtest/internal/cluster"
-	"github.com/statusguard/statusguard/crashtest/internal/memory"
+	"github.com/statusguard/statusguard/crashtest/internal/native"
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
@@ -29,16 +33,32 @@ type Health struct {
 const minHidden = 3
 
 type request struct {
-	// object is the first of the request's name that a pass has asked for.
+	// object is the first of the request's name whose conditions a pass has written, and sure is then set. Until then
+	// it is the first that a pass has asked for.
 	object store.Key
+	sure   bool
 	// usual holds its conditions from the times when it read as healthy and no pass had failed.
-	usual  usual
+	usual usual
+	// attempts holds what has failed in the pass that is under way, and has not worked since.
+	attempts []Attempt
+	// failed is set if the last pass returned an error.
 	failed bool
-	// hidden counts the passes in a row that have failed and left it healthy, and since is when the first ended.
+	// hidden counts the passes in a row that have failed and left it healthy. since is when the first ended, and
+	// cause is the error of the last.
 	hidden int
 	since  time.Time
-	// terminal is the error of the last pass, if it is not retried.
-	terminal error
+	cause  error
+	// final is the error of the last pass, if no retry is to end it.
+	final error
+}
+
+// Attempt is a write or a side effect.
+type Attempt struct {
+	// Target is an object, or has only the name of a side effect.
+	Target store.Key
+	Err    error
+	// Injected is set if the error is a fault's.
+	Injected bool
 }
 
 // NewHealth returns one that has seen no pass.
@@ -48,7 +68,7 @@ func NewHealth(c *cluster.Cluster, patience time.Duration) *Health {
 
 // Read notes that a pass asks for an object, and reports whether that is the one which it reconciles.
 func (h *Health) Read(pass string, name types.NamespacedName, key store.Key) bool {
-	if key.Name != name.Name || key.Namespace != name.Namespace && key.Namespace != "" {
+	if !hasName(key, name) {
 		return false
 	}
 	h.mu.Lock()
@@ -57,6 +77,55 @@ func (h *Health) Read(pass string, name types.NamespacedName, key store.Key) boo
 		h.requests[pass] = &request{object: key, usual: usual{}.with(h.cluster.Get(key))}
 	}
 	return h.requests[pass].object == key
+}
+
+// Wrote notes a change by a pass.
+func (h *Health) Wrote(pass string, name types.NamespacedName, change cluster.Change) {
+	if !hasName(change.Key, name) || change.Before == nil || change.After == nil {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	r := cmp.Or(h.requests[pass], &request{})
+	if r.sure || reflect.DeepEqual(cluster.Conditions(change.Before), cluster.Conditions(change.After)) {
+		return
+	}
+	if r.object != change.Key {
+		r.object, r.usual = change.Key, usual{}.with(change.Before)
+	}
+	r.sure, h.requests[pass] = true, r
+}
+
+func hasName(key store.Key, name types.NamespacedName) bool {
+	return key.Name == name.Name && (key.Namespace == name.Namespace || key.Namespace == "")
+}
+
+// nothingToDo matches the errors by which a fake says that a thing is there already, or gone.
+var nothingToDo = regexp.MustCompile(`(?i)exist|already|duplicate|conflict|not ?found|no such`)
+
+// expected reports whether operators rightly pass over its error.
+func (a Attempt) expected() bool {
+	switch {
+	case a.Injected:
+		return false
+	case a.Target.Kind == "":
+		return nothingToDo.MatchString(a.Err.Error())
+	}
+	return apierrors.IsNotFound(a.Err) || apierrors.IsAlreadyExists(a.Err) || apierrors.IsConflict(a.Err)
+}
+
+// Tried notes how an attempt of a pass went.
+func (h *Health) Tried(pass string, a Attempt) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	r := h.requests[pass]
+	if r == nil {
+		return
+	}
+	r.attempts = slices.DeleteFunc(r.attempts, func(old Attempt) bool { return old.Target == a.Target })
+	if a.Err != nil && !a.expected() && !cluster.IsEvent(a.Target.GroupKind) {
+		r.attempts = append(r.attempts, a)
+	}
 }
 
 // StandInWrote notes a change by another party.
@@ -69,8 +138,8 @@ func (h *Health) StandInWrote(change cluster.Change) {
 	}
 }
 
-// PassEnded returns a finding if the pass has failed for too long in silence. excused says whether a fault keeps
-// the operator from writing to an object.
+// PassEnded returns a finding if the pass has failed for too long in silence. It has failed if it returns an error,
+// or has dropped one. excused says whether a fault keeps the operator from writing to an object.
 func (h *Health) PassEnded(pass string, err error, terminal bool, excused func(store.Key) bool) *Finding {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -78,29 +147,59 @@ func (h *Health) PassEnded(pass string, err error, terminal bool, excused func(s
 	if r == nil {
 		return nil
 	}
-	r.failed, r.terminal = err != nil, nil
-	var shown string
+	var dropped Attempt
+	if err == nil && len(r.attempts) > 0 {
+		dropped = r.attempts[0]
+	}
+	r.failed, r.cause, r.final, r.attempts = err != nil, cmp.Or(err, dropped.Err), nil, nil
+	hides := false
 	switch {
-	case err == nil:
+	case r.cause == nil:
 		r.usual = r.usual.with(h.cluster.Get(r.object))
 	case excused(r.object):
 	case terminal:
-		r.terminal = err
+		r.final = err
 	default:
-		shown = h.readsAsHealthy(r)
+		// A server's refusal is for good. A fake's own error may mean anything, so it counts only if it keeps coming.
+		if hides = h.readsAsHealthy(r) != ""; !dropped.Injected && dropped.Target.Kind != "" {
+			r.final = dropped.Err
+		}
 	}
-	if shown == "" {
+	if !hides {
 		r.hidden = 0
 		return nil
 	}
 	if r.hidden++; r.hidden == 1 {
 		r.since = time.Now()
 	}
-	if r.hidden < minHidden || time.Since(r.since) < h.patience {
+	if r.hidden < minHidden {
 		return nil
 	}
-	return Findingf(HiddenFailure, r.object.Kind, "%s has failed for %v, yet %s of %s is still True. The last error: %v",
-		pass, time.Since(r.since).Round(time.Second), shown, r.object, err)
+	return h.overdue(pass)
+}
+
+// Overdue returns a finding if a request's passes have failed in silence for too long, however few they were. It is
+// for the end of errors that a slow poll has met only once or twice.
+func (h *Health) Overdue(pass string) *Finding {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.overdue(pass)
+}
+
+func (h *Health) overdue(pass string) *Finding {
+	r := h.requests[pass]
+	if r == nil || r.hidden == 0 || time.Since(r.since) < h.patience || h.readsAsHealthy(r) == "" {
+		return nil
+	}
+	return Findingf(HiddenFailure, r.object.Kind, "%s has failed for %v, yet %s of %s is still True. The last error%s: %v",
+		pass, time.Since(r.since).Round(time.Second), h.readsAsHealthy(r), r.object, r.unreturned(), r.cause)
+}
+
+func (r *request) unreturned() string {
+	if r.failed {
+		return ""
+	}
+	return ", which it did not return"
 }
 
 // Settled returns a finding for each pass that has failed for good in silence.
@@ -108,34 +207,21 @@ func (h *Health) Settled() (findings []*Finding) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, pass := range slices.Sorted(maps.Keys(h.requests)) {
-		if r := h.requests[pass]; r.terminal != nil {
+		if r := h.requests[pass]; r.final != nil {
 			if shown := h.readsAsHealthy(r); shown != "" {
 				findings = append(findings, Findingf(HiddenFailure, r.object.Kind,
-					"%s has failed and is not retried, yet %s of %s is still True. The error: %v", pass, shown, r.object, r.terminal))
+					"%s has failed and is not retried, yet %s of %s is still True. The error%s: %v", pass, shown, r.object, r.unreturned(), r.final))
 			}
 		}
 	}
 	return findings
 }
 
-// Troubled reports whether the last pass of some request has failed, or its object says that it is not healthy.
-func (h *Health) Troubled() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, r := range h.requests {
-		o := h.cluster.Get(r.object)
-		if r.failed || len(cluster.Conditions(o)) > 0 && trueSummary(o) == "" {
-			return true
-		}
-	}
-	return false
-}
-
 // readsAsHealthy returns the type of the condition that says so, or "".
 func (h *Health) readsAsHealthy(r *request) string {
 	o := h.cluster.Get(r.object)
 	summary := trueSummary(o)
-	if summary == "" || h.foreign[r.object] || memory.BuiltIn(o.GroupVersionKind()) || slices.ContainsFunc(cluster.Conditions(o), r.usual.departs) {
+	if summary == "" || h.foreign[r.object] || native.Is(o.GroupVersionKind()) || slices.ContainsFunc(cluster.Conditions(o), r.usual.departs) {
 		return ""
 	}
 	return summary

@@ -12,7 +12,10 @@ var (
 	neutral   = regexp.MustCompile(`^(Paused|Suspended|Deleting|Terminating)$`)
 	goodWords = regexp.MustCompile(`(Ready|Available|Healthy|Synced|Succeeded|Reconciled|Valid)$`)
 	badWords  = regexp.MustCompile(`Degraded|Stalled|Fail(ed|ure|ing)|Error|Reconciling|Retry|Blocked|Invalid|Un(available|healthy|ready|reachable)`)
-	negation  = regexp.MustCompile(`Not[A-Z]`)
+	// Of the names that say what an object is doing, only a few say that it works.
+	unfinished = regexp.MustCompile(`ing($|[A-Z])|InProgress|Required|Needed|Needs|Requested|Scheduled|Stopped|Expired`)
+	working    = regexp.MustCompile(`(Running|Serving|Listening)$`)
+	negation   = regexp.MustCompile(`Not[A-Z]`)
 )
 
 // troubleIfTrue goes by the last word first, as in ErrorPagesReady.
@@ -62,19 +65,32 @@ func trueSummary(o *store.Object) string {
 	return ""
 }
 
-// summaryOf returns the type that readers go by, or "".
-func summaryOf(conditions []map[string]any) string {
+// readyOf returns which of the usual summaries is among the conditions, or "".
+func readyOf(conditions []map[string]any) string {
 	for _, name := range []string{"Ready", "Available", "Healthy"} {
 		if statusOf(conditions, name) != "" {
 			return name
 		}
 	}
+	return ""
+}
+
+// summaryOf returns the type that readers go by, or "".
+func summaryOf(conditions []map[string]any) string {
+	if name := readyOf(conditions); name != "" {
+		return name
+	}
 	for _, c := range conditions {
-		if name, _ := c["type"].(string); c["status"] == True && !troubleIfTrue(name) && !neutral.MatchString(name) && name != progressing {
+		if name, _ := c["type"].(string); c["status"] == True && !troubleIfTrue(name) && !neutral.MatchString(name) && !underWay(name) {
 			return name
 		}
 	}
 	return ""
+}
+
+// underWay reports whether a condition tells of work that goes on or has to be done, as Restarting does.
+func underWay(name string) bool {
+	return unfinished.MatchString(name) && !working.MatchString(name) && !goodWords.MatchString(name)
 }
 
 func statusOf(conditions []map[string]any, name string) string {

@@ -1,10 +1,12 @@
 package check
 
 import (
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -23,6 +25,9 @@ type Leeway struct {
 	Rollouts []schema.GroupKind
 	// Spare counts, by masked name, the objects that it may lack.
 	Spare map[string]int
+	// Initial is the state before the operator started. It is set if a deletion may have come before any work, so
+	// that all which the run must do is to leave nothing behind that the clean run does not.
+	Initial *Checkpoint
 	// Fields holds the subjects of those that differ even between clean runs.
 	Fields map[string]bool
 }
@@ -45,19 +50,32 @@ func PerSpec(from, to, end *Checkpoint) map[string]int {
 	return spare
 }
 
-// diff lists the differences that are not allowed.
-func (l Leeway) diff(clean, now *Checkpoint) []snapshot.Change {
-	if now.SameState(clean) {
-		return nil
-	}
-	spare := maps.Clone(l.Spare)
-	return slices.DeleteFunc(snapshot.Diff(clean.state, now.state), func(c snapshot.Change) bool {
-		if c.Path == "" && c.After == "" && spare[c.Thing] > 0 {
-			spare[c.Thing]--
-			return true
+// diff yields the differences that are not allowed.
+func (l Leeway) diff(clean, now *Checkpoint) iter.Seq[snapshot.Change] {
+	return func(yield func(snapshot.Change) bool) {
+		spare, isLeftOver := maps.Clone(l.Spare), l.leftOvers(clean)
+		for c := range snapshot.Changes(clean.state, now.state) {
+			if c.Path == "" && c.After == "" && spare[c.Thing] > 0 {
+				spare[c.Thing]--
+			} else if !l.allows(c) && !l.followsFromRollouts(c, clean, now) && !isLeftOver(c) && !yield(c) {
+				return
+			}
 		}
-		return l.allows(c) || l.followsFromRollouts(c, clean, now)
-	})
+	}
+}
+
+// leftOvers returns a function that reports whether a change is to something that the clean run has made, and has not
+// cleaned up.
+func (l Leeway) leftOvers(clean *Checkpoint) func(snapshot.Change) bool {
+	if l.Initial == nil {
+		return func(snapshot.Change) bool { return false }
+	}
+	made := sync.OnceValue(func() []snapshot.Change { return snapshot.Diff(l.Initial.state, clean.state) })
+	return func(c snapshot.Change) bool {
+		return slices.ContainsFunc(made(), func(m snapshot.Change) bool {
+			return m.Thing == c.Thing && m.After != "" && (strings.HasPrefix(m.Path, c.Path) || strings.HasPrefix(c.Path, m.Path))
+		})
+	}
 }
 
 // followsFromRollouts accepts a workload's status, and a claim that a stand-in has made in only one of the runs.
@@ -73,8 +91,11 @@ func (c *Checkpoint) madeClaim(thing string) bool {
 }
 
 func (l Leeway) allows(c snapshot.Change) bool {
-	return len(l.Fields) > 0 && l.Fields[subjectOf(c)] || l.Generations && onlyGenerations(c) || l.Work && strings.HasPrefix(c.Thing, effectPrefix)
+	return len(l.Fields) > 0 && l.Fields[subjectOf(c)] || l.Generations && onlyGenerations(c) || l.Work && (strings.HasPrefix(c.Thing, effectPrefix) || fromFirstSpec(c))
 }
+
+// fromFirstSpec accepts the default that a server takes from a container's first image, and keeps through later ones.
+func fromFirstSpec(c snapshot.Change) bool { return strings.HasSuffix(c.Path, "].imagePullPolicy") }
 
 // generation matches a field, a key in JSON text or a word, with the number after it.
 var generation = regexp.MustCompile(`(?i)generation\W{1,6}\d+`)

@@ -13,7 +13,7 @@ import (
 
 // withDiff ends lead with the name of the first field that differs.
 func withDiff(problem Problem, lead string, changes []snapshot.Change, before, after string) *Finding {
-	f := &Finding{Problem: problem, Detail: lead, Diff: snapshot.Format(changes, before, after)}
+	f := &Finding{Problem: problem, Detail: lead, Diff: snapshot.Format(changes, before, after), Symptoms: symptoms(changes)}
 	if len(changes) > 0 {
 		f.Subject = subjectOf(telling(changes))
 		f.Detail += " " + changes[0].Field()
@@ -22,6 +22,17 @@ func withDiff(problem Problem, lead string, changes []snapshot.Change, before, a
 		f.Detail += fmt.Sprintf(" and %d more", len(changes)-1)
 	}
 	return f
+}
+
+// symptoms leaves out what only words or counts the other changes.
+func symptoms(changes []snapshot.Change) (all []Symptom) {
+	for _, c := range changes {
+		symptom := Symptom{c.Thing, listIndex.ReplaceAllLiteralString(c.Path, "[]")}
+		if !strings.HasSuffix(c.Path, ".message") && !onlyGenerations(c) && !slices.Contains(all, symptom) {
+			all = append(all, symptom)
+		}
+	}
+	return all
 }
 
 // telling picks the change that says most. A message only words the others, and a generation counts them.

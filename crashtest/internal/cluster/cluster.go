@@ -25,9 +25,10 @@ type Cluster struct {
 	mu    sync.Mutex
 	kinds map[schema.GroupKind]Objects
 	log   []Change
-	// uids and generated also remember objects that are gone.
+	// These also remember objects that are gone.
 	uids      map[types.UID]store.Key
 	generated map[string]string
+	allocated map[string]store.Key
 	// recorded holds the Events of recorders, which only a list shows.
 	recorded []*store.Object
 	// garbage is set when the garbage collector may have work.
@@ -62,6 +63,7 @@ func New(kinds *Kinds, server store.Server) *Cluster {
 	return &Cluster{
 		Kinds: kinds, server: server,
 		kinds: map[schema.GroupKind]Objects{}, uids: map[types.UID]store.Key{}, generated: map[string]string{},
+		allocated: map[string]store.Key{},
 	}
 }
 
@@ -89,6 +91,7 @@ func (c *Cluster) Send(request *store.Request) (reply *store.Object, _ *Change, 
 		c.uids[ch.After.GetUID()] = key
 	}
 	c.log = append(c.log, ch)
+	c.noteAllocated(request, ch)
 	c.garbage = c.garbage || c.makesGarbage(ch)
 	return result.Reply, &ch, nil
 }
@@ -182,7 +185,7 @@ func (c *Cluster) Rewound(kind schema.GroupKind, n int) (view Objects, undone []
 func (c *Cluster) Names() snapshot.Names {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return snapshot.Names{Generated: maps.Clone(c.generated), UID: c.describeUID}
+	return snapshot.Names{Generated: maps.Clone(c.generated), UID: c.describeUID, Allocated: c.describeAllocated}
 }
 
 func (c *Cluster) describeUID(uid string) string {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,7 +32,7 @@ func TestWhenOwnersLetGo(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		cluster := New(NewKinds(scheme.Scheme, server.Mapper(), nil), server)
+		cluster := New(NewKinds(scheme.Scheme, server, nil), server)
 		owner := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "owner"}}
 		if c.owner != alive {
 			owner.DeletionTimestamp = ptr.To(metav1.Now())
@@ -39,9 +40,14 @@ func TestWhenOwnersLetGo(t *testing.T) {
 		if c.owner == held || c.owner == waiting {
 			owner.Finalizers = []string{c.owner}
 		}
-		if err := cluster.Load([]client.Object{owner}); err != nil {
-			t.Fatal(err)
+		load := func(obj client.Object) {
+			gvk, _ := cluster.Of(obj)
+			seed, err := Seed(obj, gvk)
+			if err = errors.Join(err, cluster.load(seed, nil)); err != nil {
+				t.Fatal(err)
+			}
 		}
+		load(owner)
 		meta := metav1.ObjectMeta{Namespace: c.childIn, Name: "child"}
 		for uid := range cluster.uids {
 			meta.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "owner", UID: uid}}
@@ -50,9 +56,7 @@ func TestWhenOwnersLetGo(t *testing.T) {
 		if c.childIn == "" {
 			child = &rbacv1.ClusterRole{ObjectMeta: meta}
 		}
-		if err := cluster.Load([]client.Object{child}); err != nil {
-			t.Fatal(err)
-		}
+		load(child)
 		for _, o := range cluster.All() {
 			if o.Key.Name == "child" && (cluster.Orphaned(o) != c.orphaned || cluster.OwnersEnding(o) != c.ending) {
 				t.Errorf("%+v: Orphaned is %t, and OwnersEnding %t", c, cluster.Orphaned(o), cluster.OwnersEnding(o))

@@ -9,10 +9,13 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
+	"github.com/statusguard/statusguard/crashtest/internal/native"
+	"github.com/statusguard/statusguard/crashtest/internal/snapshot"
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
@@ -20,10 +23,12 @@ import (
 type Kinds struct {
 	Scheme *runtime.Scheme
 	Mapper meta.RESTMapper
+	// Resources is what discovery lists.
+	Resources []*metav1.APIResourceList
 	// selectable holds the fields of custom kinds that the server can select by.
 	selectable map[Field]bool
-	// scopes caches whether a kind is namespaced.
-	scopes sync.Map
+	// scopes caches whether a kind is namespaced, and lists where it has lists without an order.
+	scopes, lists sync.Map
 }
 
 // Field is a field of a kind, as a field selector names it.
@@ -33,17 +38,33 @@ type Field struct {
 }
 
 // NewKinds returns the kinds of a server with the given CRDs.
-func NewKinds(scheme *runtime.Scheme, mapper meta.RESTMapper, crds []*apiextensionsv1.CustomResourceDefinition) *Kinds {
-	k := &Kinds{Scheme: scheme, Mapper: mapper, selectable: map[Field]bool{}}
+func NewKinds(scheme *runtime.Scheme, server store.Server, crds []*apiextensionsv1.CustomResourceDefinition) *Kinds {
+	k := &Kinds{Scheme: scheme, Mapper: server.Mapper(), Resources: server.Resources(), selectable: map[Field]bool{}}
 	for _, crd := range crds {
+		kind := schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}
 		for _, version := range crd.Spec.Versions {
+			if version.Schema != nil {
+				k.lists.Store(kind.WithVersion(version.Name), snapshot.ListsInSchema(version.Schema.OpenAPIV3Schema))
+			}
 			for _, f := range version.SelectableFields {
-				kind := schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}
 				k.selectable[Field{kind, strings.TrimPrefix(f.JSONPath, ".")}] = true
 			}
 		}
 	}
 	return k
+}
+
+// Lists returns where a kind has lists whose order means nothing.
+func (k *Kinds) Lists(gvk schema.GroupVersionKind) (lists *snapshot.Lists) {
+	if known, ok := k.lists.Load(gvk); ok {
+		lists, _ = known.(*snapshot.Lists)
+		return lists
+	}
+	if t := native.Type(gvk); t != nil {
+		lists = snapshot.ListsInType(t)
+	}
+	k.lists.Store(gvk, lists)
+	return lists
 }
 
 // KindOf returns the kind of an object by a scheme.
@@ -71,8 +92,10 @@ func (k *Kinds) Namespaced(gvk schema.GroupVersionKind) (bool, error) {
 	return namespaced, nil
 }
 
-// Address refuses what client-go would not send, and drops the namespace of a cluster-scoped object.
+// Address refuses what client-go would not send, and drops the namespace of a cluster-scoped object. An access
+// review changes nothing, so it becomes a dry run.
 func (k *Kinds) Address(request *store.Request) error {
+	request.DryRun = request.DryRun || native.Of(request.GVK.GroupKind()).Review
 	namespaced, err := k.Namespaced(request.GVK)
 	switch {
 	case err != nil:

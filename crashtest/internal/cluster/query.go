@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/statusguard/statusguard/crashtest/internal/memory"
+	"github.com/statusguard/statusguard/crashtest/internal/native"
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
@@ -64,8 +65,10 @@ type Index struct {
 // Selectors says what the fields of a field selector can be.
 type Selectors struct {
 	Indexes map[Field]Index
-	// Server allows the fields that the API server can select by.
-	Server bool
+	// server allows the fields that the API server can select by.
+	server bool
+	// Any allows every field of a built-in kind.
+	Any bool
 }
 
 // Key returns the object that a query asks for, which has no name if it is a list. It returns an error if the
@@ -121,10 +124,30 @@ func (k *Kinds) Select(from Objects, q Query, by Selectors) (Objects, error) {
 	return found, nil
 }
 
+// omitted holds what a field that is no string counts as where JSON leaves it out.
+var omitted = map[string]string{"spec.hostNetwork": "false", "spec.unschedulable": "false", "status.replicas": "0", "status.successful": "0"}
+
+// SelectAsServer answers a list as the API server does. Selectors reach that as text, in which the one that matches
+// nothing is the same as none.
+func (k *Kinds) SelectAsServer(from Objects, gvk schema.GroupVersionKind, list *client.ListOptions, by Selectors) (Objects, error) {
+	// AsListOptions writes to Raw, which is the caller's.
+	sent := *list
+	sent.Raw = sent.Raw.DeepCopy()
+	text := sent.AsListOptions()
+	byLabel, errLabel := labels.Parse(text.LabelSelector)
+	byField, errField := fields.ParseSelector(text.FieldSelector)
+	if err := cmp.Or(errLabel, errField); err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	by.server = true
+	return k.Select(from, Query{GVK: gvk, List: &client.ListOptions{Namespace: list.Namespace, LabelSelector: byLabel, FieldSelector: byField}}, by)
+}
+
 func (k *Kinds) fieldValues(gvk schema.GroupVersionKind, requirement fields.Requirement, by Selectors) (func(*store.Object) ([]string, error), error) {
 	name := requirement.Field
 	field := Field{gvk.GroupKind(), name}
 	index, indexed := by.Indexes[field]
+	path, selectable := native.Of(field.Kind).Selectable[name]
 	switch {
 	case indexed && requirement.Operator != selection.NotEquals:
 		return func(o *store.Object) ([]string, error) {
@@ -134,14 +157,14 @@ func (k *Kinds) fieldValues(gvk schema.GroupVersionKind, requirement fields.Requ
 			}
 			return index.Extract(obj), nil
 		}, nil
-	case !by.Server:
+	case !by.server:
 		return nil, fmt.Errorf("the cache has no index that matches %s of %s exactly: call IndexField in Setup, or add it to Scenario.Indexes", name, gvk.Kind)
-	case name == "metadata.name" || name == "metadata.namespace" || k.selectable[field] || memory.BuiltIn(gvk) && !strings.HasPrefix(name, "."):
+	case name == "metadata.name" || name == "metadata.namespace" || k.selectable[field] || selectable || by.Any && native.Is(gvk):
 		return func(o *store.Object) ([]string, error) {
-			if value, found, _ := unstructured.NestedFieldNoCopy(o.Object, strings.Split(name, ".")...); found {
+			if value, found, _ := unstructured.NestedFieldNoCopy(o.Object, strings.Split(cmp.Or(path, name), ".")...); found {
 				return []string{fmt.Sprint(value)}, nil
 			}
-			return []string{""}, nil
+			return []string{omitted[name]}, nil
 		}, nil
 	}
 	return nil, apierrors.NewBadRequest("field label not supported: " + name)

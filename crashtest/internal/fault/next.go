@@ -46,9 +46,9 @@ func (t *Trace) NextFaults() (faults []Fault) {
 
 func (t *Trace) canLag(c change) bool { return t.cached[c.kind] && !c.withheld && !c.idle }
 
-// ThoroughFaults lists the long outages, lasting errors and early steps for a clean run. canLandEarly says
+// LoneFaults lists the long outages, lasting errors and early steps for a clean run. canLandEarly says
 // whether the steps from an index on may.
-func (t *Trace) ThoroughFaults(canLandEarly func(nextStep int) bool) (faults []Fault) {
+func (t *Trace) LoneFaults(canLandEarly func(nextStep int) bool) (faults []Fault) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for i, p := range t.points {
@@ -72,6 +72,37 @@ func (t *Trace) ThoroughFaults(canLandEarly func(nextStep int) bool) (faults []F
 	return faults
 }
 
+// Shortcuts lists, for each step from which several may land at once, the last moment before it.
+func (t *Trace) Shortcuts(canLand func(nextStep int) bool) (faults []Fault) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	seen := map[int]bool{}
+	for i, m := range slices.Backward(t.moments) {
+		if !m.idle && !seen[m.nextStep] && canLand(m.nextStep) {
+			seen[m.nextStep], faults = true, append(faults, Fault{Kind: EarlySteps, At: i + 1})
+		}
+	}
+	return faults
+}
+
+// NextSteps lists the early steps that could follow this run's fault, and returns the first moment after it. Only
+// there do all steps up to a deletion come at once.
+func (t *Trace) NextSteps(canLandEarly, canDeleteEarly func(nextStep int) bool) (first int, faults []Fault) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	first = t.lastStruck.moments + 1
+	for at := first; at <= len(t.moments); at++ {
+		m := t.moments[at-1]
+		if !m.idle && at == first && canDeleteEarly(m.nextStep) {
+			faults = append(faults, Fault{Kind: EarlyDelete, At: at})
+		}
+		if !m.idle && canLandEarly(m.nextStep) {
+			faults = append(faults, Fault{Kind: EarlyStep, At: at})
+		}
+	}
+	return first, faults
+}
+
 // clusterActs reports whether a stand-in or the collector runs after so many changes. If none does, an outage
 // is no more than a crash.
 func (t *Trace) clusterActs(changes int) bool {
@@ -93,7 +124,7 @@ func (t *Trace) NextOrders() (schedules []Schedule) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for i := t.lastStruck.choices; i < len(t.choices); i++ {
-		for n := 1; n < t.choices[i].options && !t.choices[i].idle; n++ {
+		for n := 1; n < len(t.choices[i].controllers) && !t.choices[i].idle; n++ {
 			schedules = append(schedules, t.schedule.With(Fault{Kind: OtherOrder, At: i + 1, N: n}))
 		}
 	}

@@ -23,6 +23,8 @@ const (
 	Slowness     Kind = "slow"          // At: a controller, which then always goes last
 	Switch       Kind = "switch"        // At: a pass; N: the call that waits; Of: the item that runs first
 	EarlyStep    Kind = "early-step"    // At: a moment
+	EarlyDelete  Kind = "early-delete"  // At: a moment, at which all steps up to a deletion land
+	EarlySteps   Kind = "early-steps"   // At: a moment, at which all steps land that lead to a state that is stuck
 	Outage       Kind = "outage"        // At: a point
 	Behind       Kind = "behind"        // At: a change
 	LastingError Kind = "keep-failing"  // At: a point
@@ -45,9 +47,9 @@ const (
 	LongOutages
 	LastingErrors
 
-	// Thorough holds the classes that only a thorough scenario explores.
-	Thorough = Interleavings | StepTiming | LongOutages | LastingErrors
-	All      = LastingErrors<<1 - 1
+	// Reshaping holds the classes that change which states a correct operator gets to see.
+	Reshaping = Interleavings | StepTiming | LongOutages | LastingErrors
+	All       = LastingErrors<<1 - 1
 )
 
 // String lists the set in words.
@@ -84,7 +86,7 @@ func (k Kind) Class() Class {
 		return Orders
 	case Switch:
 		return Interleavings
-	case EarlyStep:
+	case EarlyStep, EarlyDelete, EarlySteps:
 		return StepTiming
 	case Outage, Behind:
 		return LongOutages
@@ -92,6 +94,11 @@ func (k Kind) Class() Class {
 		return LastingErrors
 	}
 	return 0
+}
+
+// AtPoint reports whether the kind strikes a write, a side effect or a step.
+func (k Kind) AtPoint() bool {
+	return k.Class()&(Crashes|FailedWrites|LostReplies|StaleRestarts|LastingErrors) != 0 || k == Outage
 }
 
 // Fault is one departure from the clean run. The zero value is none.

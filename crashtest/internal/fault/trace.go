@@ -20,10 +20,12 @@ type Trace struct {
 	choices []choice
 	moments []moment
 	passes  []*pass
+	effects int
 	// cached holds the kinds that the operator watches or reads from its cache.
 	cached map[schema.GroupKind]bool
 	// overtook holds the controllers that ran while other work waited.
 	overtook map[int]bool
+	spared   bool
 }
 
 // PointKind says what a point is.
@@ -42,8 +44,18 @@ type place struct{ idle bool }
 type point struct {
 	place
 	kind PointKind
-	// changes is how many there have been once it has passed.
-	changes int
+	Request
+	// changes and effects are how many there have been once it has passed, and before is the state that it met.
+	changes, effects int
+	before           uint64
+}
+
+// Request says what is done at a point, in terms that are the same in every run.
+type Request struct {
+	// Site stands for the verb and the object, or for the side effect.
+	Site uint64
+	// Result stands for the object that was stored. It is nil if none was.
+	Result func() uint64
 }
 
 type change struct {
@@ -55,7 +67,8 @@ type change struct {
 
 type choice struct {
 	place
-	options int
+	controllers []int
+	changes     int
 }
 
 type moment struct {
@@ -101,9 +114,23 @@ func (t *Trace) AllStruck() bool {
 	return !slices.Contains(t.struck, false)
 }
 
+// AnyStruck reports whether the run has reached a fault.
+func (t *Trace) AnyStruck() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Contains(t.struck, true)
+}
+
+// Spare keeps faults from striking, or lets them again.
+func (t *Trace) Spare(spared bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.spared = spared
+}
+
 func (t *Trace) strike(at int, kinds ...Kind) Fault {
 	for i, f := range t.schedule {
-		if f.At == at && slices.Contains(kinds, f.Kind) {
+		if !t.spared && f.At == at && slices.Contains(kinds, f.Kind) {
 			t.markStruck(i)
 			return f
 		}
@@ -118,10 +145,12 @@ func (t *Trace) markStruck(i int) {
 }
 
 // Reach adds a point, and returns its number and its fault.
-func (t *Trace) Reach(kind PointKind) (int, Fault) {
+func (t *Trace) Reach(kind PointKind, site uint64) (int, Fault) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.points = append(t.points, point{kind: kind, changes: len(t.changes)})
+	p := point{kind: kind, Request: Request{Site: site}, changes: len(t.changes), effects: t.effects}
+	p.before = p.state()
+	t.points = append(t.points, p)
 	at := len(t.points)
 	if kind == Step {
 		return at, t.strike(at, CrashAfter, StaleRestart, Outage)
@@ -129,11 +158,15 @@ func (t *Trace) Reach(kind PointKind) (int, Fault) {
 	return at, t.strike(at, CrashBefore, CrashAfter, FailedWrite, LostReply, StaleRestart, Outage, LastingError)
 }
 
-// Leave is called once the write or side effect at a point is over.
-func (t *Trace) Leave(at int) {
+// Leave is called once the write or side effect at a point is over. result may be nil.
+func (t *Trace) Leave(at int, result func() uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.points[at-1].changes = len(t.changes)
+	p := &t.points[at-1]
+	if p.kind == Effect {
+		t.effects++
+	}
+	p.changes, p.effects, p.Result = len(t.changes), t.effects, result
 }
 
 // Crashed notes that no further fault can strike before this position.
@@ -169,7 +202,7 @@ func (t *Trace) Choose(controllers []int) (index int) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.choices = append(t.choices, choice{options: len(controllers)})
+	t.choices = append(t.choices, choice{controllers: controllers, changes: len(t.changes)})
 	for i, f := range t.schedule {
 		if f.Kind == OtherOrder && f.At == len(t.choices) && f.N < len(controllers) {
 			t.markStruck(i)
@@ -186,12 +219,12 @@ func (t *Trace) Choose(controllers []int) (index int) {
 	return index
 }
 
-// Moment adds a moment at which the next step could land early, and reports whether it does.
-func (t *Trace) Moment(nextStep int) bool {
+// Moment adds a moment at which the next step could land early, and returns its fault.
+func (t *Trace) Moment(nextStep int) Fault {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.moments = append(t.moments, moment{nextStep: nextStep})
-	return t.strike(len(t.moments), EarlyStep).Kind != ""
+	return t.strike(len(t.moments), EarlyStep, EarlyDelete, EarlySteps)
 }
 
 // MarkIdle keeps faults from the places since a position, and returns how many of them are points.

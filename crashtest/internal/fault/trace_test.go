@@ -13,9 +13,9 @@ import (
 var pods, secrets = schema.GroupKind{Kind: "Pod"}, schema.GroupKind{Kind: "Secret"}
 
 func write(t *Trace, kind schema.GroupKind) {
-	at, _ := t.Reach(Write)
+	at, _ := t.Reach(Write, 0)
 	t.Change(kind, false)
-	t.Leave(at)
+	t.Leave(at, nil)
 }
 
 func tokens(schedules []Schedule) string {
@@ -29,63 +29,63 @@ func tokens(schedules []Schedule) string {
 func list(faults []Fault) string { return strings.Trim(fmt.Sprint(faults), "[]") }
 
 func TestFaultsThatATraceOffers(t *testing.T) {
-	step := func(t *Trace) { t.Change(pods, false); t.Reach(Step) }
+	step := func(t *Trace) { t.Change(pods, false); t.Reach(Step, 0) }
 	for name, c := range map[string]struct {
-		schedule       Schedule
-		play           func(*Trace)
-		next, thorough string
+		schedule   Schedule
+		play       func(*Trace)
+		next, lone string
 	}{
 		"a kind that is not cached is never stale": {
 			play: func(t *Trace) { write(t, secrets) },
-			next: "crash-after:1 crash-before:1 fail:1 lose-reply:1", thorough: "keep-failing:1",
+			next: "crash-after:1 crash-before:1 fail:1 lose-reply:1", lone: "keep-failing:1",
 		},
 		"a restart can miss the write that it crashed at": {
 			play: func(t *Trace) { write(t, pods) },
-			next: "crash-after:1 crash-before:1 fail:1 lose-reply:1 stale-restart:1:1:Pod stale:1:3", thorough: "keep-failing:1 behind:1",
+			next: "crash-after:1 crash-before:1 fail:1 lose-reply:1 stale-restart:1:1:Pod stale:1:3", lone: "keep-failing:1 behind:1",
 		},
 		"a step cannot fail": {
-			play: step, next: "crash-after:1 stale-restart:1:1:Pod stale:1:3", thorough: "behind:1",
+			play: step, next: "crash-after:1 stale-restart:1:1:Pod stale:1:3", lone: "behind:1",
 		},
 		"an informer that is behind cannot fall behind": {
 			play: func(t *Trace) { t.Change(pods, true) },
 		},
 		"an idle place gets no fault, but keeps its number": {
-			play: func(t *Trace) { write(t, pods); t.Moment(0); t.MarkIdle(Position{}); t.Reach(Step) },
+			play: func(t *Trace) { write(t, pods); t.Moment(0); t.MarkIdle(Position{}); t.Reach(Step, 0) },
 			next: "crash-after:2",
 		},
 		"a second fault comes after the first": {
 			schedule: Schedule{{Kind: CrashAfter, At: 1}},
 			play:     func(t *Trace) { step(t); step(t) },
-			next:     "crash-after:2 stale-restart:2:1:Pod stale-restart:2:2:Pod stale:2:3", thorough: "behind:1 behind:2",
+			next:     "crash-after:2 stale-restart:2:1:Pod stale-restart:2:2:Pod stale:2:3", lone: "behind:1 behind:2",
 		},
 		"an outage needs a stand-in that acts later": {
 			play: func(t *Trace) {
-				t.Reach(Step)
+				t.Reach(Step, 0)
 				t.Begin(Pass{})
 				t.Change(secrets, false)
-				t.Reach(Step)
+				t.Reach(Step, 0)
 				t.Begin(Pass{UnderTest: true})
 			},
-			next: "crash-after:1 crash-after:2", thorough: "outage:1",
+			next: "crash-after:1 crash-after:2", lone: "outage:1",
 		},
 		"only a step that may lands early": {
-			play: func(t *Trace) { t.Moment(0); t.Moment(1); t.Moment(0) }, thorough: "early-step:1 early-step:3",
+			play: func(t *Trace) { t.Moment(0); t.Moment(1); t.Moment(0) }, lone: "early-step:1 early-step:3",
 		},
 	} {
 		trace := NewTrace(c.schedule)
 		trace.Cached(pods)
 		c.play(trace)
-		next, thorough := list(trace.NextFaults()), list(trace.ThoroughFaults(func(step int) bool { return step == 0 }))
-		if next != c.next || thorough != c.thorough {
-			t.Errorf("%s:\ngot  %q and %q\nwant %q and %q", name, next, thorough, c.next, c.thorough)
+		next, lone := list(trace.NextFaults()), list(trace.LoneFaults(func(step int) bool { return step == 0 }))
+		if next != c.next || lone != c.lone {
+			t.Errorf("%s:\ngot  %q and %q\nwant %q and %q", name, next, lone, c.next, c.lone)
 		}
 	}
 }
 
 func TestAFaultStrikesOnlyItsOwnPlace(t *testing.T) {
 	trace := NewTrace(Schedule{{Kind: FailedWrite, At: 2}, {Kind: StaleRead, At: 1, N: 1}})
-	_, first := trace.Reach(Write)
-	_, second := trace.Reach(Effect)
+	_, first := trace.Reach(Write, 0)
+	_, second := trace.Reach(Effect, 0)
 	if first.Kind != "" || second.Kind != FailedWrite || trace.AllStruck() {
 		t.Errorf("the points got %v and %v, and AllStruck is %t", first, second, trace.AllStruck())
 	}

@@ -18,6 +18,7 @@ import (
 type Cache struct {
 	cluster  *cluster.Cluster
 	timeline *timeline.Timeline
+	Scope    *Scope
 
 	mu sync.Mutex
 	// indexes is replaced rather than changed.
@@ -30,9 +31,9 @@ type Cache struct {
 	lost time.Duration
 }
 
-// New returns a cache with the given indexes.
-func New(c *cluster.Cluster, t *timeline.Timeline, indexes map[cluster.Field]cluster.Index) *Cache {
-	return &Cache{cluster: c, timeline: t, indexes: indexes}
+// New returns a cache with the given scope and indexes.
+func New(c *cluster.Cluster, t *timeline.Timeline, scope *Scope, indexes map[cluster.Field]cluster.Index) *Cache {
+	return &Cache{cluster: c, timeline: t, Scope: scope, indexes: indexes}
 }
 
 // AddIndex returns an error if the field has one.
@@ -59,7 +60,7 @@ func (c *Cache) Indexes() map[cluster.Field]cluster.Index {
 // as far as the process's last write to what is asked for.
 func (c *Cache) Read(actor string, q cluster.Query, ownWrites bool) (found cluster.Objects, stale bool, err error) {
 	kind, by := q.GVK.GroupKind(), cluster.Selectors{Indexes: c.Indexes()}
-	if found, err = c.cluster.Select(c.cluster.List(kind), q, by); err != nil {
+	if found, err = c.Scope.answer(c.cluster.Kinds, c.cluster.List(kind), q, by); err != nil {
 		return nil, false, err
 	}
 	c.CatchUp(time.Now())
@@ -69,7 +70,7 @@ func (c *Cache) Read(actor string, q cluster.Query, ownWrites bool) (found clust
 	}
 	if view, behind := c.view(kind); behind {
 		fresh := found
-		if found, err = c.cluster.Select(view, q, by); err != nil {
+		if found, err = c.Scope.answer(c.cluster.Kinds, view, q, by); err != nil {
 			return nil, false, err
 		}
 		if stale = !slices.Equal(found, fresh); stale && c.firstStaleRead(kind) {

@@ -2,6 +2,7 @@ package informers
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -15,8 +16,10 @@ type Subscription struct {
 	Handle func(cluster.Change) error
 	// Wakes is set for a controller's watch. Other handlers are spared a Relist, which no cluster would send.
 	Wakes bool
+	// Resync is how often it wants each object again, as an update that changes nothing. 0 is never.
+	Resync time.Duration
 
-	listed bool
+	listed, resyncing bool
 	// since is the number of the last change that its list included.
 	since int
 }
@@ -26,6 +29,21 @@ func (c *Cache) Subscribe(s *Subscription) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.subscriptions = append(c.subscriptions, s)
+}
+
+// Follow adds a handler that gets no list, only the changes from now on.
+func (c *Cache) Follow(s *Subscription) {
+	s.listed, s.since = true, len(c.cluster.Log())
+	c.Subscribe(s)
+}
+
+// Resync makes the next events give each object again to the handlers with that period.
+func (c *Cache) Resync(period time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.subscriptions {
+		s.resyncing = s.resyncing || s.Resync == period
+	}
 }
 
 // Unsubscribe removes the handlers that match.
@@ -55,17 +73,24 @@ func (c *Cache) TakeEvents() (events []Event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, s := range c.subscriptions {
-		if s.listed {
+		if s.listed && !s.resyncing {
 			continue
 		}
-		s.listed, s.since = true, len(c.cluster.Log())
-		view := c.cluster.List(s.Kind)
+		view, since := c.cluster.List(s.Kind), len(c.cluster.Log())
 		if l := c.lagOf(s.Kind); l != nil && len(l.held) > 0 {
-			view, s.since = l.view, l.held[0].Number-1
+			view, since = l.view, l.held[0].Number-1
 		}
 		for _, o := range view {
-			events = append(events, Event{cluster.Change{Key: o.Key, After: o}, s})
+			change := cluster.Change{Key: o.Key, After: o}
+			if s.listed {
+				change.Before = o
+			}
+			events = append(events, Event{change, s})
 		}
+		if !s.listed {
+			s.since = since
+		}
+		s.listed, s.resyncing = true, false
 	}
 	for _, change := range c.pending {
 		for _, s := range c.subscriptions {

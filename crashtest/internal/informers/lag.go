@@ -20,7 +20,7 @@ type lag struct {
 	view  cluster.Objects
 	held  []cluster.Change
 	since time.Time
-	// own holds the numbers of the held changes that this process made.
+	// own holds the numbers of the held changes that the process's client has been told of in a reply.
 	own []int
 	// passes is how many more passes may read stale, and read whether the current one has.
 	passes int
@@ -44,8 +44,8 @@ func (c *Cache) Behind(kind schema.GroupKind) bool {
 	return behind
 }
 
-// Publish hands a change to the informers. own says that this process made it.
-func (c *Cache) Publish(change cluster.Change, own bool) {
+// Publish hands a change to the informers.
+func (c *Cache) Publish(change cluster.Change) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	l := c.lagOf(change.Key.GroupKind)
@@ -53,9 +53,30 @@ func (c *Cache) Publish(change cluster.Change, own bool) {
 		c.pending = append(c.pending, change)
 		return
 	}
-	if l.held = append(l.held, change); own {
-		l.own = append(l.own, change.Number)
+	l.held = append(l.held, change)
+}
+
+// Acknowledge notes that the process's client has the reply to a write, and so knows that object's latest version.
+func (c *Cache) Acknowledge(key store.Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l := c.lagOf(key.GroupKind)
+	if l == nil {
+		return
 	}
+	for _, change := range slices.Backward(l.held) {
+		if change.Key == key {
+			l.own = append(l.own, change.Number)
+			return
+		}
+	}
+}
+
+// Lagging reports whether any informer is behind.
+func (c *Cache) Lagging() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.lags) > 0
 }
 
 // FallBehind stops an informer just before a change that is about to be published. It catches up after so many

@@ -31,7 +31,7 @@ func run(t *testing.T, test func(fixture)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		c := New(cluster.New(cluster.NewKinds(scheme.Scheme, server.Mapper(), nil), server), timeline.New(time.Now()), nil)
+		c := New(cluster.New(cluster.NewKinds(scheme.Scheme, server, nil), server), timeline.New(time.Now()), &Scope{}, nil)
 		c.Subscribe(&Subscription{Kind: configMaps.GroupKind(), Wakes: true})
 		test(fixture{c, t})
 	})
@@ -46,11 +46,18 @@ func (f fixture) create(name string) cluster.Change {
 	return *change
 }
 
+// write is a create by the process itself.
+func (f fixture) write(name string) {
+	change := f.create(name)
+	f.Publish(change)
+	f.Acknowledge(change.Key)
+}
+
 func (f fixture) fallBehindAt(name string, passes int) {
 	f.TakeEvents()
 	change := f.create(name)
 	f.FallBehind(change, passes)
-	f.Publish(change, false)
+	f.Publish(change)
 }
 
 // expect gets an object, or lists all, and then takes the events. One from a list has a capital letter.
@@ -93,7 +100,7 @@ func TestALagEnds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(f fixture) {
 				f.fallBehindAt("a", c.passes)
-				f.Publish(f.create("b"), true)
+				f.write("b")
 				f.expect("", false, behind)
 				c.then(f)
 				f.expect("", false, c.want)
@@ -105,9 +112,9 @@ func TestALagEnds(t *testing.T) {
 func TestReadingOwnWritesMovesTheInformerNoFurtherThanNeeded(t *testing.T) {
 	run(t, func(f fixture) {
 		f.fallBehindAt("a", 0)
-		f.Publish(f.create("b"), true)
-		f.Publish(f.create("c"), true)
-		f.Publish(f.create("d"), false)
+		f.write("b")
+		f.write("c")
+		f.Publish(f.create("d"))
 		f.expect("a", true, "read= stale=true events=")
 		f.expect("b", true, "read=b stale=false events=ab")
 		f.expect("", true, "read=abc stale=true events=c")
@@ -118,7 +125,7 @@ func TestReadingOwnWritesMovesTheInformerNoFurtherThanNeeded(t *testing.T) {
 
 func TestAHandlerHearsOfEachObjectOnce(t *testing.T) {
 	run(t, func(f fixture) {
-		f.Publish(f.create("a"), false)
+		f.Publish(f.create("a"))
 		f.expect("", false, "read=a stale=false events=A")
 		f.Subscribe(&Subscription{Kind: configMaps.GroupKind()})
 		f.expect("", false, "read=a stale=false events=A")

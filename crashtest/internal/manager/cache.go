@@ -1,6 +1,7 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -27,6 +29,24 @@ type managerCache struct {
 
 	mu            sync.Mutex
 	registrations []*registration
+	// informed holds the kinds for which an informer has been asked.
+	informed map[schema.GroupKind]bool
+}
+
+// CheckInformer returns an error if a cached read of a kind must fail, since nothing has started its informer.
+func (m *Manager) CheckInformer(gvk schema.GroupVersionKind) error {
+	m.cache.mu.Lock()
+	defer m.cache.mu.Unlock()
+	if m.Cache.Scope.ReaderFailOnMissingInformer && !m.cache.informed[gvk.GroupKind()] {
+		return &cache.ErrResourceNotCached{GVK: gvk}
+	}
+	return nil
+}
+
+func (c *managerCache) setInformed(gvk schema.GroupVersionKind, informed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.informed[gvk.GroupKind()] = informed
 }
 
 func (c *managerCache) kindOf(obj client.Object) (schema.GroupVersionKind, error) {
@@ -47,6 +67,7 @@ func (c *managerCache) GetInformer(_ context.Context, obj client.Object, _ ...ca
 		c.manager.Host.Abort(fmt.Errorf("watching a %T: %w", obj, err))
 		return nil, err
 	}
+	c.setInformed(gvk, true)
 	return &informer{cache: c, object: obj, gvk: gvk}, nil
 }
 
@@ -65,6 +86,7 @@ func (c *managerCache) GetInformerForKind(ctx context.Context, gvk schema.GroupV
 func (c *managerCache) RemoveInformer(_ context.Context, obj client.Object) error {
 	gvk, err := c.kindOf(obj)
 	if err == nil {
+		c.setInformed(gvk, false)
 		c.remove(func(r *registration) bool {
 			return r.informer.gvk == gvk && reflect.TypeOf(r.informer.object) == reflect.TypeOf(obj)
 		})
@@ -87,6 +109,7 @@ func (c *managerCache) IndexField(_ context.Context, obj client.Object, name str
 	if err != nil {
 		return err
 	}
+	c.setInformed(gvk, true)
 	return c.manager.Cache.AddIndex(cluster.Field{Kind: gvk.GroupKind(), Name: name}, cluster.Index{Object: obj, Extract: extract})
 }
 
@@ -127,12 +150,17 @@ func (*informer) IsStopped() bool   { return false }
 func (*informer) AddIndexers(toolscache.Indexers) error { return nil }
 
 func (i *informer) AddEventHandler(handler toolscache.ResourceEventHandler) (toolscache.ResourceEventHandlerRegistration, error) {
+	return i.AddEventHandlerWithOptions(handler, toolscache.HandlerOptions{})
+}
+
+func (i *informer) AddEventHandlerWithOptions(handler toolscache.ResourceEventHandler, o toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
 	if handler == nil {
 		return nil, errors.New("crashtest: AddEventHandler was given a nil handler")
 	}
 	r := &registration{informer: i, subscription: &informers.Subscription{
 		Kind:   i.gvk.GroupKind(),
 		Wakes:  calledBySource(),
+		Resync: ptr.Deref(o.ResyncPeriod, i.cache.manager.Cache.Scope.ResyncPeriod(i.gvk.GroupKind())),
 		Handle: func(change cluster.Change) error { return i.announce(handler, change) },
 	}}
 	i.cache.mu.Lock()
@@ -155,21 +183,18 @@ func (i *informer) AddEventHandlerWithResyncPeriod(handler toolscache.ResourceEv
 	return i.AddEventHandlerWithOptions(handler, toolscache.HandlerOptions{ResyncPeriod: &period})
 }
 
-func (i *informer) AddEventHandlerWithOptions(handler toolscache.ResourceEventHandler, o toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
-	if o.ResyncPeriod != nil && *o.ResyncPeriod > 0 {
-		i.cache.manager.Host.Notef("a handler for %s asks for resyncs, which informers do not send here", i.gvk.Kind)
-	}
-	return i.AddEventHandler(handler)
-}
-
 func (i *informer) RemoveEventHandler(handle toolscache.ResourceEventHandlerRegistration) error {
 	i.cache.remove(func(r *registration) bool { return r == handle })
 	return nil
 }
 
 func (i *informer) announce(handler toolscache.ResourceEventHandler, change cluster.Change) error {
-	switch before, after, err := change.Decode(i.object, i.gvk); {
-	case err != nil:
+	var errBefore, errAfter error
+	change.Before, errBefore = i.cache.manager.Cache.Scope.See(change.Before)
+	change.After, errAfter = i.cache.manager.Cache.Scope.See(change.After)
+	before, after, err := change.Decode(i.object, i.gvk)
+	switch err = cmp.Or(errBefore, errAfter, err); {
+	case err != nil || before == nil && after == nil:
 		return err
 	case before == nil:
 		handler.OnAdd(after, change.Number == 0)

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	crmanager "sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -40,11 +41,20 @@ func (m *Manager) adopt(r crmanager.Runnable) (start func(context.Context), back
 		return nil, true
 	}
 	if !strings.HasPrefix(runtime.FuncForPC(reflect.ValueOf(*makeQueue).Pointer()).Name(), controllerRuntime) {
-		m.Host.Notef("the NewQueue of the controller %s is not used: it has the rules of the default queue", *name)
+		m.Host.Notef("the NewQueue of the controller %s is not used: it has the rules of a standard queue", *name)
 	}
+	// Only the queue itself shows whether UsePriorityQueue was turned off.
+	sample := (*makeQueue)(*name, *rateLimiter)
+	_, priorities := sample.(priorityqueue.PriorityQueue[reconcile.Request])
+	sample.ShutDown()
 
-	q := m.Host.NewQueue(scheduler.QueueOptions{Name: *name, Workers: *workers, Limiter: *rateLimiter})
-	*makeQueue = func(string, limiter) queue { return q }
+	q := m.Host.NewQueue(scheduler.QueueOptions{Name: *name, Workers: *workers, Limiter: *rateLimiter, Plain: !priorities})
+	*makeQueue = func(string, limiter) queue {
+		if priorities {
+			return q
+		}
+		return struct{ queue }{q}
+	}
 	reconciler := *do
 	*do = reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		pass := q.Running(request)

@@ -12,6 +12,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -24,9 +25,11 @@ import (
 
 	"github.com/statusguard/statusguard/crashtest/internal/apiclient"
 	"github.com/statusguard/statusguard/crashtest/internal/cluster"
+	"github.com/statusguard/statusguard/crashtest/internal/httpapi"
 	"github.com/statusguard/statusguard/crashtest/internal/informers"
 	"github.com/statusguard/statusguard/crashtest/internal/scheduler"
 	"github.com/statusguard/statusguard/crashtest/internal/store"
+	"github.com/statusguard/statusguard/crashtest/internal/webhooks"
 )
 
 // Host is the process that a manager runs in.
@@ -55,6 +58,9 @@ type Options struct {
 	Kinds  *cluster.Kinds
 	Cache  *informers.Cache
 	Logger logr.Logger
+	// Transport serves GetConfig, and Webhooks takes those that are registered.
+	Transport *httpapi.Transport
+	Webhooks  *webhooks.Registry
 }
 
 // Manager holds what Setup adds, until Begin.
@@ -76,7 +82,7 @@ type Manager struct {
 // New returns a manager that has not begun.
 func New(o Options) *Manager {
 	m := &Manager{Options: o, elected: make(chan struct{}), converters: conversion.NewRegistry()}
-	m.cache = &managerCache{Reader: apiclient.Routed(o.Client, apiclient.Cached), manager: m}
+	m.cache = &managerCache{Reader: apiclient.Routed(o.Client, apiclient.Cached), manager: m, informed: map[schema.GroupKind]bool{}}
 	return m
 }
 
@@ -128,6 +134,13 @@ func (m *Manager) HasBackground() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.background
+}
+
+// SetBackground notes that some code acts on its own, as a clientset's informers do.
+func (m *Manager) SetBackground() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.background = true
 }
 
 // Add implements manager.Manager.

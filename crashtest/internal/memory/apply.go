@@ -3,6 +3,7 @@ package memory
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,8 +24,10 @@ import (
 // worked out from the history at an object's first apply, and kept up from then on.
 type pastWrite struct {
 	manager, subresource string
-	object               *store.Object
-	before               *pastWrite
+	// asked is the object before the server allocated anything for it, which nobody owns.
+	asked  map[string]any
+	object *store.Object
+	before *pastWrite
 }
 
 func tracksFields(o *store.Object) bool {
@@ -32,39 +35,52 @@ func tracksFields(o *store.Object) bool {
 	return metadata["managedFields"] != nil
 }
 
-func (s *slot) apply(k *kind, r store.Request, old *store.Object) (store.Result, error) {
+// applied returns the whole object that an apply asks for. old may be nil.
+func (s *slot) applied(k *kind, r store.Request, old *store.Object) (*unstructured.Unstructured, error) {
 	if r.FieldManager == "" {
-		return store.Result{}, apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "PatchOptions"}, "",
+		return nil, apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "PatchOptions"}, "",
 			field.ErrorList{field.Required(field.NewPath("fieldManager"), "is required for apply patch")})
 	}
 	intent := &unstructured.Unstructured{}
 	if err := yaml.Unmarshal(r.Body, &intent.Object); err != nil {
-		return store.Result{}, apierrors.NewBadRequest(fmt.Sprintf("error decoding YAML: %v", err))
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("error decoding YAML: %v", err))
 	}
 	live, err := s.withOwners(k, old)
 	if err != nil {
-		return store.Result{}, err
+		return nil, err
 	}
 	manager, err := k.fieldManager(r.Subresource)
 	if err != nil {
-		return store.Result{}, err
+		return nil, err
 	}
 	merged, err := manager.Apply(live, intent, r.FieldManager, r.Force)
 	if status := apierrors.APIStatus(nil); errors.As(err, &status) {
-		return store.Result{}, err
+		return nil, err
 	} else if err != nil {
-		return store.Result{}, &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: 500, Message: err.Error()}}
+		return nil, &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: 500, Message: err.Error()}}
 	}
 	// A server validates a merged custom resource unpruned, so a null that the merge leaves is refused.
 	next, _ := merged.(*unstructured.Unstructured)
-	if k.goType == nil {
-		k.fill(next.Object)
-	} else if next, err = k.coerce(r, next.Object, old); err != nil {
+	if k.goType != nil {
+		return k.coerce(r, next.Object, old)
+	}
+	k.fill(next.Object)
+	return next, nil
+}
+
+func (s *slot) apply(k *kind, r store.Request, old *store.Object) (store.Result, error) {
+	next, err := s.applied(k, r, old)
+	if err != nil {
 		return store.Result{}, err
 	}
 	if old != nil {
 		return s.update(k, r, old, next)
 	}
+	return s.createInstead(k, r, next)
+}
+
+// createInstead serves an apply or an update that has found no object.
+func (s *slot) createInstead(k *kind, r store.Request, next *unstructured.Unstructured) (store.Result, error) {
 	if uid := next.GetUID(); uid != "" {
 		return store.Result{}, apierrors.NewConflict(k.resource, r.Name,
 			fmt.Errorf("uid mismatch: the provided object specified uid %s, and no existing object was found", uid))
@@ -76,6 +92,10 @@ func (s *slot) apply(k *kind, r store.Request, old *store.Object) (store.Result,
 // withOwners returns a copy of old that has its managed fields, or an empty object for nil.
 func (s *slot) withOwners(k *kind, old *store.Object) (*unstructured.Unstructured, error) {
 	live := &unstructured.Unstructured{}
+	if k.goType != nil && old != nil {
+		// A create does not own a field that is as empty as in the Go type.
+		live.Object, _ = runtime.DefaultUnstructuredConverter.ToUnstructured(reflect.New(k.goType).Interface())
+	}
 	live.SetGroupVersionKind(k.gvk)
 	if old == nil {
 		return live, nil
@@ -88,12 +108,15 @@ func (s *slot) withOwners(k *kind, old *store.Object) (*unstructured.Unstructure
 		history = append(history, past)
 	}
 	for _, past := range slices.Backward(history) {
-		next := past.object.DeepCopy()
+		next := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(past.asked)}
 		next.SetGroupVersionKind(k.gvk)
-		var err error
-		if live, err = k.trackUpdate(past.manager, past.subresource, live, next); err != nil {
+		tracked, err := k.trackUpdate(past.manager, past.subresource, live, next)
+		if err != nil {
 			return nil, err
 		}
+		live = past.object.DeepCopy()
+		live.SetGroupVersionKind(k.gvk)
+		live.SetManagedFields(tracked.GetManagedFields())
 	}
 	current := old.DeepCopy()
 	current.SetManagedFields(live.GetManagedFields())
@@ -120,6 +143,8 @@ func (k *kind) fieldManager(subresource string) (*managedfields.FieldManager, er
 		for name := range k.update {
 			ignored := fieldpath.NewSet()
 			switch {
+			case name == "status" && k.goType != nil && !slices.Contains(k.rules.StatusKeeps, "labels"):
+				ignored = fieldpath.NewSet(fieldpath.MakePathOrDie("spec"))
 			case name == "status" && k.goType != nil:
 				ignored = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "labels"), fieldpath.MakePathOrDie("spec"))
 			case name == "status":

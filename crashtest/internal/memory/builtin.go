@@ -2,76 +2,34 @@ package memory
 
 import (
 	"context"
-	"encoding/base64"
 	"maps"
 	"reflect"
-	"strings"
 
 	"k8s.io/apiextensions-apiserver/pkg/crdserverscheme"
 	"k8s.io/apiextensions-apiserver/pkg/registry/customresource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/client-go/applyconfigurations"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/statusguard/statusguard/crashtest/internal/native"
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
-// builtInType returns the Go type of a kind that Kubernetes itself defines, or nil. It checks the package,
-// because programs add their own types to client-go's scheme.
-func builtInType(gvk schema.GroupVersionKind) reflect.Type {
-	t := clientgoscheme.Scheme.AllKnownTypes()[gvk]
-	if t == nil || !strings.HasPrefix(t.PkgPath(), "k8s.io/api/") || !reflect.PointerTo(t).Implements(reflect.TypeFor[metav1.Object]()) {
-		return nil
-	}
-	return t
-}
-
-// BuiltIn reports whether Kubernetes itself defines a kind.
-func BuiltIn(gvk schema.GroupVersionKind) bool { return builtInType(gvk) != nil }
-
-func builtInClusterScoped(kind string) bool {
-	switch kind {
-	case "Namespace", "Node", "PersistentVolume", "ComponentStatus", "ClusterRole", "ClusterRoleBinding",
-		"StorageClass", "VolumeAttachment", "VolumeAttributesClass", "CSIDriver", "CSINode", "PriorityClass",
-		"RuntimeClass", "IngressClass", "IPAddress", "ServiceCIDR", "CertificateSigningRequest", "ClusterTrustBundle",
-		"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "MutatingAdmissionPolicy",
-		"MutatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
-		"FlowSchema", "PriorityLevelConfiguration", "DeviceClass", "ResourceSlice":
-		return true
-	}
-	return false
-}
-
-func builtInHasGeneration(kind string) bool {
-	switch kind {
-	case "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController", "Job", "CronJob", "Pod",
-		"PodTemplate", "PodDisruptionBudget", "Ingress", "IngressClass", "NetworkPolicy", "EndpointSlice",
-		"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "MutatingAdmissionPolicy",
-		"MutatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
-		"FlowSchema", "PriorityLevelConfiguration", "PriorityClass":
-		return true
-	}
-	return false
-}
-
-// serveBuiltIn gives a built-in kind the rules that all kinds share. Its own defaults and validation live in
-// k8s.io/kubernetes, which cannot be imported.
+// serveBuiltIn gives a built-in kind the rules that all kinds share, and those of package native.
 func (k *kind) serveBuiltIn(t reflect.Type) {
-	k.goType = t
+	k.goType, k.rules = t, native.Of(k.gvk.GroupKind())
 	base := customresource.NewStrategy(crdserverscheme.NewUnstructuredObjectTyper(), k.namespaced, k.gvk, nil, nil, nil, nil, nil, nil)
 	k.create = builtInCreate{RESTCreateStrategy: base, kind: k}
 	k.update = map[string]rest.RESTUpdateStrategy{"": builtInUpdate{RESTUpdateStrategy: base, prepare: k.prepareBuiltInUpdate}}
 	if hasField(t, "Status") {
 		k.update["status"] = builtInUpdate{RESTUpdateStrategy: base, prepare: k.prepareBuiltInStatus}
 	}
-	switch k.gvk.Kind {
-	case "Deployment", "ReplicaSet", "StatefulSet", "ReplicationController":
+	if k.rules.Scale {
 		k.scale = &scalePaths{spec: ".spec.replicas", status: ".status.replicas"}
 	}
 	k.fill = func(map[string]any) {}
@@ -82,7 +40,7 @@ func (k *kind) serveBuiltIn(t reflect.Type) {
 }
 
 func (k *kind) decodeBuiltIn(content map[string]any, _ *store.Object) (map[string]any, []string, error) {
-	typed := reflect.New(k.goType).Interface()
+	typed, _ := reflect.New(k.goType).Interface().(runtime.Object)
 	var unknown []string
 	err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(content, typed, true)
 	if strict, ok := runtime.AsStrictDecodingError(err); ok {
@@ -92,26 +50,24 @@ func (k *kind) decodeBuiltIn(content map[string]any, _ *store.Object) (map[strin
 	} else if err != nil {
 		return nil, nil, err
 	}
-	if content, err = runtime.DefaultUnstructuredConverter.ToUnstructured(typed); err != nil {
-		return nil, nil, err
+	k.rules.Default(typed)
+	content, err = runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	return content, unknown, err
+}
+
+// admitBuiltIn does nothing for a custom kind. old is nil for a create.
+func (k *kind) admitBuiltIn(r store.Request, next *unstructured.Unstructured, old *store.Object) (err error) {
+	if k.goType == nil {
+		return nil
 	}
-	if text, ok := content["stringData"].(map[string]any); ok && k.gvk.Kind == "Secret" {
-		data, _ := content["data"].(map[string]any)
-		if data == nil {
-			data = map[string]any{}
-		}
-		for key, value := range text {
-			plain, _ := value.(string)
-			data[key] = base64.StdEncoding.EncodeToString([]byte(plain))
-		}
-		content["data"] = data
-		delete(content, "stringData")
+	var errs field.ErrorList
+	if r.Subresource == "" {
+		errs, err = k.rules.Admit(k.goType, next, old)
 	}
-	// Controllers dereference this default without a check, and the scale subresource reads it.
-	if spec, ok := content["spec"].(map[string]any); ok && k.scale != nil && spec["replicas"] == nil {
-		spec["replicas"] = int64(1)
+	if errs = append(errs, native.CheckFinalizers(next)...); len(errs) > 0 {
+		return apierrors.NewInvalid(k.gvk.GroupKind(), next.GetName(), errs)
 	}
-	return content, unknown, nil
+	return err
 }
 
 func (k *kind) prepareBuiltInUpdate(_ context.Context, obj, old runtime.Object) {
@@ -120,10 +76,10 @@ func (k *kind) prepareBuiltInUpdate(_ context.Context, obj, old runtime.Object) 
 	if status, ok := prev.Object["status"]; ok {
 		next.Object["status"] = status
 	}
-	if !builtInHasGeneration(k.gvk.Kind) {
+	if !k.rules.Generation {
 		return
 	}
-	changed := k.gvk.Kind == "Deployment" && !maps.Equal(next.GetAnnotations(), prev.GetAnnotations())
+	changed := k.rules.AnnotationsCount && !maps.Equal(next.GetAnnotations(), prev.GetAnnotations())
 	a, b := maps.Clone(next.Object), maps.Clone(prev.Object)
 	delete(a, "metadata")
 	delete(b, "metadata")
@@ -139,8 +95,11 @@ func (k *kind) prepareBuiltInStatus(_ context.Context, obj, old runtime.Object) 
 	if spec, ok := prev.Object["spec"]; ok {
 		next.Object["spec"] = spec
 	}
-	if k.gvk.Kind == "Deployment" {
-		next.SetLabels(prev.GetLabels())
+	if path := k.rules.StatusKeeps; path != nil {
+		unstructured.RemoveNestedField(next.Object, path...)
+		if kept, found, _ := unstructured.NestedFieldNoCopy(prev.Object, path...); found {
+			_ = unstructured.SetNestedField(next.Object, kept, path...) // Decoding has made sure that the path leads through maps.
+		}
 	}
 }
 
@@ -156,7 +115,7 @@ func (s builtInCreate) PrepareForCreate(_ context.Context, obj runtime.Object) {
 			u.Object["status"] = empty
 		}
 	}
-	if builtInHasGeneration(s.kind.gvk.Kind) {
+	if s.kind.rules.Generation {
 		u.SetGeneration(1)
 	}
 }
@@ -174,4 +133,14 @@ func (s builtInUpdate) PrepareForUpdate(ctx context.Context, obj, old runtime.Ob
 
 func (builtInUpdate) ValidateUpdate(context.Context, runtime.Object, runtime.Object) field.ErrorList {
 	return nil
+}
+
+// allow answers an access review. There is no RBAC here.
+func (k *kind) allow(r store.Request) (store.Result, error) {
+	review, err := k.proposed(r, nil)
+	if err != nil {
+		return store.Result{}, err
+	}
+	review.Object["status"] = map[string]any{"allowed": true}
+	return store.Result{Reply: store.NewObject(review.Object)}, nil
 }

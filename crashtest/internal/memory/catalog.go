@@ -2,6 +2,7 @@ package memory
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
 
+	"github.com/statusguard/statusguard/crashtest/internal/native"
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
@@ -31,7 +33,9 @@ type catalog struct {
 	mapper   *meta.DefaultRESTMapper
 	crds     map[schema.GroupKind]*apiextensionsv1.CustomResourceDefinition
 	compiled map[schema.GroupVersionKind]*kind
-	passed   passedValues
+	// resources is what discovery lists.
+	resources []*metav1.APIResourceList
+	passed    passedValues
 }
 
 func newCatalog(kinds Kinds) *catalog {
@@ -41,7 +45,7 @@ func newCatalog(kinds Kinds) *catalog {
 		compiled: map[schema.GroupVersionKind]*kind{},
 	}
 	versions := kinds.Scheme.PrioritizedVersionsAllGroups()
-	served := map[schema.GroupVersionKind]bool{}
+	served := map[schema.GroupVersionKind]bool{apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"): true}
 	for _, crd := range kinds.CRDs {
 		crd = crd.DeepCopy()
 		apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(crd)
@@ -55,7 +59,7 @@ func newCatalog(kinds Kinds) *catalog {
 	}
 	for gvk, t := range kinds.Scheme.AllKnownTypes() {
 		if reflect.PointerTo(t).Implements(reflect.TypeFor[metav1.Object]()) &&
-			gvk.Version != runtime.APIVersionInternal && c.crds[gvk.GroupKind()] == nil {
+			gvk.Version != runtime.APIVersionInternal && c.crds[gvk.GroupKind()] == nil && !native.Removed(gvk) {
 			served[gvk] = true
 		}
 	}
@@ -64,8 +68,9 @@ func newCatalog(kinds Kinds) *catalog {
 			served[gvk] = true
 		}
 	}
+	// A cluster serves no alpha or beta version by default.
 	for gvk := range clientgoscheme.Scheme.AllKnownTypes() {
-		if gvk.Version == "v1" && builtInType(gvk) != nil {
+		if !strings.ContainsAny(gvk.Version, "ab") && native.Type(gvk) != nil {
 			served[gvk] = true
 		}
 	}
@@ -78,22 +83,33 @@ func newCatalog(kinds Kinds) *catalog {
 	}
 	slices.SortFunc(extra, func(a, b schema.GroupVersion) int { return strings.Compare(a.String(), b.String()) })
 	c.mapper = meta.NewDefaultRESTMapper(append(versions, extra...))
-	for gvk := range served {
+	for _, gvk := range slices.SortedFunc(maps.Keys(served), func(a, b schema.GroupVersionKind) int { return strings.Compare(a.String(), b.String()) }) {
 		plural, singular := meta.UnsafeGuessKindToResource(gvk)
-		clusterScoped := kinds.Named[gvk]
+		clusterScoped := native.Of(gvk.GroupKind()).ClusterScoped || kinds.Named[gvk] && !native.Is(gvk)
 		if crd := c.crds[gvk.GroupKind()]; crd != nil {
 			plural.Resource, singular.Resource = crd.Spec.Names.Plural, crd.Spec.Names.Singular
 			clusterScoped = crd.Spec.Scope == apiextensionsv1.ClusterScoped
-		} else if builtInType(gvk) != nil {
-			clusterScoped = builtInClusterScoped(gvk.Kind)
 		}
 		scope := meta.RESTScopeNamespace
 		if clusterScoped {
 			scope = meta.RESTScopeRoot
 		}
 		c.mapper.AddSpecific(gvk, plural, singular, scope)
+		c.list(gvk.GroupVersion().String(), metav1.APIResource{
+			Name: plural.Resource, SingularName: singular.Resource, Kind: gvk.Kind, Namespaced: !clusterScoped,
+			Verbs: metav1.Verbs{"create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"},
+		})
 	}
 	return c
+}
+
+// list is called for one group and version after another.
+func (c *catalog) list(groupVersion string, resource metav1.APIResource) {
+	if n := len(c.resources); n == 0 || c.resources[n-1].GroupVersion != groupVersion {
+		c.resources = append(c.resources, &metav1.APIResourceList{GroupVersion: groupVersion})
+	}
+	last := c.resources[len(c.resources)-1]
+	last.APIResources = append(last.APIResources, resource)
 }
 
 func (c *catalog) kind(gvk schema.GroupVersionKind) (*kind, error) {
@@ -111,7 +127,7 @@ func (c *catalog) kind(gvk schema.GroupVersionKind) (*kind, error) {
 		namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace,
 	}
 	crd := c.crds[gvk.GroupKind()]
-	switch goType := builtInType(gvk); {
+	switch goType := native.Type(gvk); {
 	case crd != nil:
 		if err := validateCRD(crd); err != nil {
 			return nil, fmt.Errorf("%w: an API server would refuse the CRD %s: %w", store.ErrEnvironment, crd.Name, err)

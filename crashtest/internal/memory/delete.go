@@ -48,9 +48,7 @@ func (s *slot) delete(k *kind, r store.Request, old *store.Object) (store.Result
 func finalizersFor(k *kind, policy *metav1.DeletionPropagation, old *store.Object) []string {
 	finalizers := old.GetFinalizers()
 	if policy == nil {
-		// For compatibility, these two kinds leave their pods behind by default.
-		orphans := k.goType != nil && (k.gvk.Kind == "Job" || k.gvk.Kind == "ReplicationController")
-		if !orphans || slices.Contains(finalizers, metav1.FinalizerDeleteDependents) {
+		if !k.rules.Orphans || slices.Contains(finalizers, metav1.FinalizerDeleteDependents) {
 			return finalizers
 		}
 		policy = ptr.To(metav1.DeletePropagationOrphan)

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/registry/rest"
 
+	"github.com/statusguard/statusguard/crashtest/internal/native"
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
@@ -17,8 +18,9 @@ type kind struct {
 	resource   schema.GroupResource
 	namespaced bool
 
-	// goType is set for built-in kinds only.
+	// goType and rules are set for built-in kinds only.
 	goType reflect.Type
+	rules  native.Rules
 	// decode drops unknown fields, which it returns, and fills in defaults. old may be nil.
 	decode func(content map[string]any, old *store.Object) (decoded map[string]any, unknown []string, err error)
 	// fill sets the defaults that a server sets when it reads its storage.

@@ -67,8 +67,8 @@ func ask(before slot, r store.Request, generated string) question {
 	if p := r.Delete.Preconditions; p != nil {
 		q.uid, q.resourceVersion = optionalOf(p.UID), optionalOf(p.ResourceVersion)
 	}
-	if r.Verb == store.Create || r.Verb == store.Delete || r.PatchType == types.ApplyPatchType ||
-		before.latest != nil && tracksFields(before.latest.object) {
+	if before.latest == nil || r.Verb == store.Create || r.Verb == store.Delete || r.PatchType == types.ApplyPatchType ||
+		tracksFields(before.latest.object) {
 		q.second = time.Now().Unix()
 	}
 	return q

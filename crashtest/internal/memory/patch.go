@@ -32,7 +32,11 @@ func propose(r store.Request, old *store.Object, goType reflect.Type) (map[strin
 		}
 		return body, nil
 	}
-	return nil, apierrors.NewGenericServerResponse(http.StatusUnsupportedMediaType, "patch", schema.GroupResource{}, "",
+	return nil, unsupportedPatch(r)
+}
+
+func unsupportedPatch(r store.Request) error {
+	return apierrors.NewGenericServerResponse(http.StatusUnsupportedMediaType, "patch", schema.GroupResource{}, "",
 		r.GVK.Kind+" does not accept a patch of type "+string(r.PatchType), 0, false)
 }
 

@@ -26,6 +26,14 @@ func (s *slot) do(k *kind, r store.Request, generated string) (store.Result, err
 	old := s.get(k)
 	applying := r.Verb == store.Patch && r.PatchType == types.ApplyPatchType
 	switch _, served := k.update[r.Subresource]; {
+	case r.PatchType == types.StrategicMergePatchType && k.goType == nil && (served || r.Subresource == "scale"):
+		return store.Result{}, unsupportedPatch(r)
+	case old == nil && r.Verb == store.Update && r.Subresource == "" && k.rules.UpdateCreates:
+		next, err := k.proposed(r, nil)
+		if err != nil {
+			return store.Result{}, err
+		}
+		return s.createInstead(k, r, next)
 	case old == nil && applying && r.Subresource == "":
 		return s.apply(k, r, nil)
 	case old == nil:

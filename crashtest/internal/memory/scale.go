@@ -3,6 +3,7 @@ package memory
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -42,6 +43,20 @@ func (p *scalePaths) of(o *store.Object) (*store.Object, error) {
 	return store.NewObject(content), err
 }
 
+// owned reports whether some manager owns a field.
+func owned(o *store.Object, path []string) bool {
+	keys := []string{"fieldsV1"}
+	for _, name := range path {
+		keys = append(keys, "f:"+name)
+	}
+	entries, _, _ := unstructured.NestedSlice(o.Object, "metadata", "managedFields")
+	return slices.ContainsFunc(entries, func(entry any) bool {
+		content, _ := entry.(map[string]any)
+		_, found, _ := unstructured.NestedFieldNoCopy(content, keys...)
+		return found
+	})
+}
+
 // scale serves the scale subresource as an update of the one field behind it.
 func (s *slot) scale(k *kind, r store.Request, old *store.Object) (store.Result, error) {
 	current, err := k.scale.of(old)
@@ -66,7 +81,10 @@ func (s *slot) scale(k *kind, r store.Request, old *store.Object) (store.Result,
 	if scale.ResourceVersion != "" {
 		next.SetResourceVersion(scale.ResourceVersion)
 	}
-	r.Subresource = ""
+	if r.Subresource = ""; tracksFields(old) && !owned(old, fields(k.scale.spec)) {
+		// A server gives the field an owner here only if it had one. An update tracks none for an apply.
+		r.PatchType = types.ApplyPatchType
+	}
 	result, err := s.update(k, r, old, next)
 	if err != nil {
 		return store.Result{}, err

@@ -1,5 +1,28 @@
 package memory
 
+import (
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+)
+
+// maxObjectBytes is the most that etcd takes by default.
+const maxObjectBytes = 1536 << 10
+
+func checkSize(u *unstructured.Unstructured) error {
+	// JSON spells a byte with six at most, so nearly all objects need not be encoded.
+	if 6*sizeOfJSON(u.Object) <= maxObjectBytes {
+		return nil
+	}
+	if data, err := json.Marshal(u.Object); err != nil || len(data) <= maxObjectBytes {
+		return err
+	}
+	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Message: "etcdserver: request is too large"}}
+}
+
 // sizeOfEntry estimates from above the bytes that remembering an outcome keeps alive.
 func sizeOfEntry(q question, o outcome) int {
 	const entry = 1024

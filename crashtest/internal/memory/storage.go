@@ -13,7 +13,7 @@ import (
 type slot struct {
 	// latest is nil while the request's key has no object.
 	latest *revision
-	// version is one sequence for all objects, so that a namesake never repeats a resource version.
+	// version is one sequence for all objects of a kind, so that a namesake never repeats a resource version.
 	version uint64
 	// uids counts the UIDs drawn for the key.
 	uids uint64
@@ -22,8 +22,8 @@ type slot struct {
 // revision is a stored object with the writes that led to it. It is never changed.
 type revision struct {
 	object *store.Object
-	// unsaved is set if the status is only a default that is filled in on reading. The next write stores it,
-	// and so is a change even if it sends none.
+	// unsaved is set if the status, or a Job's labels, are only a default that is filled in on reading. The next
+	// write stores it, and so is a change even if it sends none.
 	unsaved bool
 	// history is nil once the object tracks its fields itself.
 	history *pastWrite
@@ -48,10 +48,10 @@ func (s *slot) get(k *kind) *store.Object {
 func (s *slot) put(u *unstructured.Unstructured) *store.Object {
 	next := &revision{}
 	if s.latest != nil {
-		*next = *s.latest
+		next.history = s.latest.history
 		// An object that tracks its fields goes on doing so, since its history is gone.
-		if tracksFields(next.object) && u.GetManagedFields() == nil {
-			u.SetManagedFields(next.object.GetManagedFields())
+		if tracksFields(s.latest.object) && u.GetManagedFields() == nil {
+			u.SetManagedFields(s.latest.object.GetManagedFields())
 		}
 	}
 	if u.GetDeletionTimestamp() != nil && len(u.GetFinalizers()) == 0 {
@@ -66,7 +66,7 @@ func (s *slot) put(u *unstructured.Unstructured) *store.Object {
 }
 
 // write is put for a create, update or patch, whose manager comes to own what it changed.
-func (s *slot) write(r store.Request, u *unstructured.Unstructured, unsaved bool) *store.Object {
+func (s *slot) write(r store.Request, asked map[string]any, u *unstructured.Unstructured, unsaved bool) *store.Object {
 	stored := s.put(u)
 	if stored == nil {
 		return nil
@@ -75,7 +75,7 @@ func (s *slot) write(r store.Request, u *unstructured.Unstructured, unsaved bool
 	if tracksFields(stored) {
 		s.latest.history = nil
 	} else {
-		s.latest.history = &pastWrite{manager: r.FieldManager, subresource: r.Subresource, object: stored, before: s.latest.history}
+		s.latest.history = &pastWrite{manager: r.FieldManager, subresource: r.Subresource, asked: asked, object: stored, before: s.latest.history}
 	}
 	return stored
 }

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,6 +67,10 @@ func (s *slot) create(k *kind, r store.Request, next *unstructured.Unstructured)
 	if err := rest.BeforeCreate(k.create, request.WithNamespace(context.Background(), r.Namespace), next); err != nil {
 		return store.Result{}, err
 	}
+	asked, hadLabels := next.Object, next.GetLabels() != nil
+	if err := cmp.Or(k.admitBuiltIn(r, next, nil), checkSize(next)); err != nil {
+		return store.Result{}, err
+	}
 	if next.GetResourceVersion() != "" {
 		return store.Result{}, apierrors.NewInternalError(errors.New("resourceVersion should not be set on objects to be created"))
 	}
@@ -79,7 +84,7 @@ func (s *slot) create(k *kind, r store.Request, next *unstructured.Unstructured)
 	if r.DryRun {
 		return store.Result{Reply: store.NewObject(next.Object)}, nil
 	}
-	stored := s.write(r, next, !hadStatus && next.Object["status"] != nil)
+	stored := s.write(r, asked, next, !hadStatus && next.Object["status"] != nil || !hadLabels && next.GetLabels() != nil)
 	return store.Result{Reply: stored, Stored: stored}, nil
 }
 
@@ -98,7 +103,8 @@ func (s *slot) update(k *kind, r store.Request, old *store.Object, next *unstruc
 	if err := rest.BeforeUpdate(k.update[r.Subresource], ctx, next, old.DeepCopy()); err != nil {
 		return store.Result{}, err
 	}
-	if err := k.readBack(r, next); err != nil {
+	asked := next.Object
+	if err := cmp.Or(k.admitBuiltIn(r, next, old), checkSize(next), k.readBack(r, next)); err != nil {
 		return store.Result{}, err
 	}
 	if tracksFields(old) {
@@ -114,7 +120,7 @@ func (s *slot) update(k *kind, r store.Request, old *store.Object, next *unstruc
 	if r.DryRun {
 		return store.Result{Reply: store.NewObject(next.Object)}, nil
 	}
-	stored := s.write(r, next, false)
+	stored := s.write(r, asked, next, false)
 	if stored == nil {
 		return store.Result{Reply: store.NewObject(next.Object)}, nil
 	}

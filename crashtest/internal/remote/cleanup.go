@@ -55,8 +55,11 @@ func (s *Server) removeAll(records map[store.Key]*record) error {
 }
 
 // remove deletes an object whatever holds it, and waits until it is gone. Every write names the UID or the
-// version, so none lands on a namesake.
+// version, so none lands on a namesake. A namespace or CRD stays if it would take the objects of others with it.
 func (s *Server) remove(key store.Key, rec *record) error {
+	if shared, err := s.holdsObjects(key, rec); shared || err != nil {
+		return err
+	}
 	r := store.Request{Verb: store.Delete, GVK: rec.gvk, Namespace: key.Namespace, Name: key.Name, Delete: metav1.DeleteOptions{
 		Preconditions:      &metav1.Preconditions{UID: &rec.uid},
 		GracePeriodSeconds: ptr.To(int64(0)),

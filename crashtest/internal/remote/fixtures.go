@@ -8,10 +8,9 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 
 	"github.com/statusguard/statusguard/crashtest/internal/store"
@@ -28,7 +27,7 @@ func namespaceKind() schema.GroupVersionKind {
 }
 
 // install creates the missing CRDs, and reads the server's kinds once they include all of them.
-func (s *Server) install(ctx context.Context, config *rest.Config, crds []*apiextensionsv1.CustomResourceDefinition) error {
+func (s *Server) install(ctx context.Context, crds []*apiextensionsv1.CustomResourceDefinition) error {
 	for _, crd := range crds {
 		crd = crd.DeepCopy()
 		crd.SetGroupVersionKind(crdKind())
@@ -41,17 +40,18 @@ func (s *Server) install(ctx context.Context, config *rest.Config, crds []*apiex
 			return fmt.Errorf("installing the CRD %s: %w", crd.Name, err)
 		}
 	}
-	client, err := discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return err
-	}
 	var missing error
-	err = wait.PollUntilContextTimeout(ctx, pollInterval, requestTimeout, true, func(context.Context) (bool, error) {
-		groups, err := restmapper.GetAPIGroupResources(client)
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, requestTimeout, true, func(context.Context) (bool, error) {
+		groups, err := restmapper.GetAPIGroupResources(s.discovery)
 		if err != nil {
 			return false, fmt.Errorf("asking the API server for its kinds: %w", err)
 		}
-		s.mapper, missing = restmapper.NewDiscoveryRESTMapper(groups), nil
+		s.mapper, s.resources, missing = restmapper.NewDiscoveryRESTMapper(groups), nil, nil
+		for _, group := range groups {
+			for _, version := range group.Group.Versions {
+				s.resources = append(s.resources, &metav1.APIResourceList{GroupVersion: version.GroupVersion, APIResources: group.VersionedResources[version.Version]})
+			}
+		}
 		for _, crd := range crds {
 			for _, v := range crd.Spec.Versions {
 				if _, err := s.mapper.RESTMapping(schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}, v.Name); v.Served && err != nil {

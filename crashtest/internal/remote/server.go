@@ -2,10 +2,12 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -15,8 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
@@ -26,8 +30,11 @@ const requestTimeout = time.Minute
 
 // Server is a store.Server on a real API server.
 type Server struct {
-	client rest.Interface
-	mapper meta.RESTMapper
+	client    rest.Interface
+	discovery discovery.DiscoveryInterface
+	mapper    meta.RESTMapper
+	// resources is what discovery listed at the start.
+	resources []*metav1.APIResourceList
 
 	// Runs take virtual time, so their requests are made by a goroutine that lives outside it. The virtual
 	// clock stands still while a caller waits on these channels.
@@ -60,8 +67,12 @@ func New(ctx context.Context, config *rest.Config, crds []*apiextensionsv1.Custo
 	if err != nil {
 		return nil, err
 	}
+	kinds, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
 	s := &Server{
-		client: client, jobs: make(chan func()), replies: make(chan struct{}),
+		client: client, discovery: kinds, jobs: make(chan func()), replies: make(chan struct{}),
 		created: map[store.Key]*record{}, fixtures: map[store.Key]*record{}, namespaces: map[string]bool{},
 	}
 	go func() {
@@ -70,7 +81,7 @@ func New(ctx context.Context, config *rest.Config, crds []*apiextensionsv1.Custo
 			s.replies <- struct{}{}
 		}
 	}()
-	if err := s.install(ctx, config, crds); err != nil {
+	if err := s.install(ctx, crds); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -78,6 +89,9 @@ func New(ctx context.Context, config *rest.Config, crds []*apiextensionsv1.Custo
 
 // Mapper implements store.Server.
 func (s *Server) Mapper() meta.RESTMapper { return s.mapper }
+
+// Resources implements store.Server.
+func (s *Server) Resources() []*metav1.APIResourceList { return s.resources }
 
 func (s *Server) inRealTime(job func()) {
 	s.jobs <- job
@@ -98,21 +112,18 @@ func (s *Server) do(r store.Request, now string) (store.Result, error) {
 	own := s.created[r.Key()]
 	creating := r.Verb == store.Create && r.Subresource == ""
 	if own == nil && !creating {
-		_, err := s.get(r.GVK, r.Key())
-		if err == nil {
-			return store.Result{}, foreign(r)
-		}
-		if !apierrors.IsNotFound(err) || r.PatchType != types.ApplyPatchType {
+		if err := s.mayCreate(r); err != nil {
 			return store.Result{}, err
 		}
-	}
-	if own == nil {
+	} else if own == nil {
 		if err := s.ensureNamespace(r.Namespace); err != nil {
 			return store.Result{}, err
 		}
 	}
-	if r.Verb == store.Delete && r.Delete.Preconditions == nil {
-		r.Delete.Preconditions = &metav1.Preconditions{UID: &own.uid}
+	if r.Verb == store.Delete {
+		// Whatever else the caller asks for, no namesake is deleted.
+		given := ptr.Deref(r.Delete.Preconditions, metav1.Preconditions{})
+		r.Delete.Preconditions = &metav1.Preconditions{UID: cmp.Or(given.UID, &own.uid), ResourceVersion: given.ResourceVersion}
 	}
 	reply, err := s.send(r)
 	if own == nil && apierrors.IsAlreadyExists(err) {
@@ -141,6 +152,37 @@ func (s *Server) do(r store.Request, now string) (store.Result, error) {
 		}
 	}
 	return store.Result{Reply: own.retime(reply, now), Stored: own.retime(stored, now)}, nil
+}
+
+// mayCreate is for a request on an object that the scenario does not have. It returns nil only if there is none, and
+// the request would create it. A dry run gets the server's own error, and cannot touch what another creates meanwhile.
+func (s *Server) mayCreate(r store.Request) error {
+	_, err := s.get(r.GVK, r.Key())
+	switch {
+	case err == nil:
+		return foreign(r)
+	case !apierrors.IsNotFound(err) || r.Verb == store.Get:
+		return err
+	}
+	creates := r.Verb == store.Update || r.PatchType == types.ApplyPatchType
+	if creates {
+		if err := s.ensureNamespace(r.Namespace); err != nil {
+			return err
+		}
+	}
+	r.DryRun = true
+	if _, err = s.send(r); err == nil && !creates {
+		return foreign(r)
+	}
+	return err
+}
+
+// root returns the path under which an API version is served. Only the core group has no name in one.
+func root(apiVersion string) string {
+	if strings.Contains(apiVersion, "/") {
+		return "/apis/" + apiVersion
+	}
+	return "/api/" + apiVersion
 }
 
 func foreign(r store.Request) error {
@@ -198,12 +240,7 @@ func (s *Server) send(r store.Request) (*store.Object, error) {
 			return nil, err
 		}
 	}
-	if r.GVK.Group == "" {
-		request.AbsPath("api", r.GVK.Version)
-	} else {
-		request.AbsPath("apis", r.GVK.Group, r.GVK.Version)
-	}
-	request.NamespaceIfScoped(r.Namespace, r.Namespace != "").Resource(resource)
+	request.AbsPath(root(r.GVK.GroupVersion().String())).NamespaceIfScoped(r.Namespace, r.Namespace != "").Resource(resource)
 	if r.Verb != store.Create || r.Subresource != "" {
 		request.Name(r.Name)
 	}

@@ -3,16 +3,23 @@ package run
 import (
 	"cmp"
 
+	"github.com/statusguard/statusguard/crashtest/internal/check"
 	"github.com/statusguard/statusguard/crashtest/internal/fault"
 	"github.com/statusguard/statusguard/crashtest/internal/scheduler"
+	"github.com/statusguard/statusguard/crashtest/internal/snapshot"
+	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
 // action is a write or a side effect.
 type action struct {
-	point    fault.PointKind
-	target   target
+	point  fault.PointKind
+	target target
+	// key names the object, or has only the name of the side effect.
+	key      store.Key
+	site     uint64
 	describe func() string
-	do       func() (happened bool, _ error)
+	// do also returns the object that it has stored, if any.
+	do func() (happened bool, stored *store.Object, _ error)
 	// failed and lost make the errors for one that does not happen, and for one whose reply is lost.
 	failed, lost func() error
 }
@@ -25,7 +32,11 @@ func (c *caller) attempt(t *scheduler.Task, a action) error {
 		f  fault.Fault
 	)
 	if p.underTest {
-		at, f = r.trace.Reach(a.point)
+		at, f = r.trace.Reach(a.point, a.site)
+	}
+	fails := func(err error) error {
+		r.health.Tried(t.Name, check.Attempt{Target: a.key, Err: err, Injected: true})
+		return err
 	}
 	switch {
 	case f.Kind == fault.CrashBefore:
@@ -33,24 +44,27 @@ func (c *caller) attempt(t *scheduler.Task, a action) error {
 		return c.alive()
 	case f.Kind == fault.FailedWrite:
 		r.timeline.Faultf("FAILURE: %s returns an error, and does not happen", a.describe())
-		return a.failed()
+		r.moment(t)
+		return fails(a.failed())
 	case f.Kind == fault.LastingError:
-		r.long.begin(f.Kind, a.target)
+		r.beginLongFault(f.Kind, a.target)
 		r.timeline.Faultf("FAILURE: %s returns an error, and so does %s for %v", a.describe(), a.target.every(), r.errorsLast())
-		return a.failed()
+		return fails(a.failed())
 	case p.underTest && r.keepsFailing(a.target):
 		r.timeline.Request(t.Name, func() string { return a.describe() + ": fails" })
-		return a.failed()
+		return fails(a.failed())
 	}
 
-	happened, err := a.do()
+	happened, stored, err := a.do()
 	if p.underTest && !p.Dead() {
-		r.trace.Leave(at)
+		r.trace.Leave(at, r.digest(stored))
+		r.health.Tried(t.Name, check.Attempt{Target: a.key, Err: err})
 	}
 	switch {
 	case p.Dead():
 	case f.Kind == fault.LostReply:
 		r.timeline.Faultf("LOST REPLY: the caller gets a timeout instead")
+		r.moment(t)
 		err = a.lost()
 	case f.Kind != "":
 		p.crash(f, "CRASH")
@@ -58,6 +72,27 @@ func (c *caller) attempt(t *scheduler.Task, a action) error {
 		r.moment(t)
 	}
 	return cmp.Or(c.alive(), err)
+}
+
+// steadyNames masks alike in every run, and at any time in one.
+func (r *run) steadyNames() snapshot.Names {
+	names := r.cluster.Names()
+	names.UID = func(string) string { return "" }
+	return names
+}
+
+func (r *run) steady(text string) string { return r.Comparison.Masker.Text(text, r.steadyNames()) }
+
+type digestKey struct{}
+
+// digest returns a function that sums up an object, or nil for none.
+func (r *run) digest(o *store.Object) func() uint64 {
+	if o == nil {
+		return nil
+	}
+	return func() uint64 {
+		return store.Derived(o, digestKey{}, func() uint64 { return r.Comparison.Masker.Hash(o.Object, r.steadyNames()) })
+	}
 }
 
 func (t target) every() string {

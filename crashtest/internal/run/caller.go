@@ -27,6 +27,8 @@ type caller struct {
 	fieldManager string
 	// awaitsManager is set if its cache cannot be read before the manager has begun.
 	awaitsManager bool
+	// ownWrites is set if its cached reads wait for its own writes.
+	ownWrites bool
 }
 
 type callerKey struct{}
@@ -34,7 +36,7 @@ type callerKey struct{}
 func (p *process) newCaller(name string) *caller {
 	c := &caller{run: p.run, process: p, fieldManager: name}
 	if p.underTest {
-		c.fieldManager = programName
+		c.fieldManager, c.ownWrites = programName, p.run.Reads.OwnWrites
 	}
 	c.client = apiclient.New(p.run.Kinds, c)
 	return c
@@ -71,7 +73,7 @@ func (c *caller) enter(ctx context.Context, access fault.Access, label func() st
 		r.verdict.fail(check.Findingf(check.Hung, check.Gist(t.Name), "%s made %d requests without returning, and goes on", t.Name, maxCalls))
 	case writes > maxWrites && c.process.underTest:
 		r.verdict.fail(check.Findingf(check.Hung, check.Gist(t.Name), "%s made %d writes and side effects in one pass, and goes on", t.Name, maxWrites))
-	case r.Thorough && t.Item != nil && !c.process.Dead():
+	case t.Item != nil && !c.process.Dead():
 		for _, item := range r.trace.Call(t.Pass, access) {
 			r.switchTo(t, item)
 		}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/statusguard/statusguard/crashtest/internal/check"
 	"github.com/statusguard/statusguard/crashtest/internal/cluster"
-	"github.com/statusguard/statusguard/crashtest/internal/fault"
 	"github.com/statusguard/statusguard/crashtest/internal/scheduler"
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
@@ -54,7 +53,10 @@ func (r *run) checkChange(change *cluster.Change, by *scheduler.Task, byOperator
 	}
 	r.checkInvariants(View{Written: change, Overtaken: r.overtaken[by]})
 	r.verdict.report(r.rollouts.Changed(*change, byOperator))
-	if r.Thorough && byOperator {
+	if byOperator && by.Item != nil {
+		r.health.Wrote(by.Name, by.Item.Request.NamespacedName, *change)
+	}
+	if byOperator {
 		r.verdict.report(check.Broken(check.StampsWithinGeneration(*change)), check.Broken(check.ValidConditions(r.Kinds.Scheme, *change, false)))
 	}
 	r.noteUnstamped(change.After)
@@ -76,32 +78,6 @@ func (r *run) checkpoint() *check.Checkpoint {
 	return c
 }
 
-// leeway says in what the run may differ from the clean one by now.
-func (r *run) leeway() check.Leeway {
-	classes := r.Token.Schedule.Classes()
-	if !r.trace.AllStruck() {
-		classes = 0
-	}
-	leeway := check.Leeway{Fields: r.Baseline.fields, Generations: classes&fault.Thorough != 0, Work: classes&fault.StepTiming != 0}
-	timed := slices.ContainsFunc(r.Steps[:r.script.upcoming()], func(s Step) bool { return s.After > 0 })
-	if leeway.Work || timed && classes&(fault.LongOutages|fault.LastingErrors) != 0 {
-		leeway.Rollouts = r.RolledOut
-	}
-	if spare := r.spare.Load(); spare != nil {
-		leeway.Spare = *spare
-	}
-	return leeway
-}
-
-// matchesClean reports whether the clean run had a state before the next step, and this is it.
-func (r *run) matchesClean(now *check.Checkpoint) bool {
-	if r.Baseline == nil {
-		return false
-	}
-	clean := r.Baseline.checkpoints[r.script.upcoming()]
-	return clean != nil && check.Alike(clean, now, r.leeway())
-}
-
 // checkSettled looks for causes before symptoms: a duplicate or a lost wake-up also makes the state differ.
 func (r *run) checkSettled(nextStep int) {
 	defer r.script.hold()()
@@ -116,34 +92,34 @@ func (r *run) checkSettled(nextStep int) {
 		}
 	}
 	now := r.checkpoint()
-	if r.Baseline != nil {
-		r.verdict.report(check.Excess(when, r.Baseline.checkpoints[nextStep], now, r.leeway(), r.Thorough)...)
+	if r.Baseline != nil && !r.script.raced() {
+		r.verdict.report(check.Excess(when, r.Baseline.rests[nextStep].state, now, r.leeway())...)
 	}
 	now = r.checkWakeUps(when, now)
 	r.writing.Lock()
 	r.checkInvariants(View{Settled: true})
 	r.writing.Unlock()
-	if r.Thorough {
-		r.verdict.report(r.health.Settled()...)
-	}
-	switch {
-	case r.Baseline == nil:
-		r.left.checkpoints[nextStep], r.left.troubled[nextStep], r.left.oldPods[nextStep] = now, r.health.Troubled(), r.rollouts.KeepsOldPods()
-		for _, o := range r.cluster.All() {
-			r.noteUnstamped(o)
-		}
-		if nextStep < len(r.Steps) {
-			r.noteErrors()
-		}
-	case r.leeway().Work && r.Baseline.troubled[nextStep]:
-		// An operator that cannot reach a spec keeps what it had done for the one before, which an early step cuts short.
-		r.verdict.notef("after an early step, the state %s was not compared, since the clean run is not healthy there", when)
-	case r.leeway().Rollouts != nil && r.Baseline.oldPods[nextStep]:
-		r.verdict.notef("after a step that met a rollout at another point, the state %s was not compared, since a workload keeps Pods of an earlier template there", when)
-	default:
-		r.verdict.report(check.Differences(when, r.Baseline.checkpoints[nextStep], now, r.leeway())...)
+	r.verdict.report(r.health.Settled()...)
+	if r.Baseline == nil {
+		r.recordRest(when, nextStep, now)
+	} else {
+		r.compare(when, nextStep, now)
 	}
 	r.verdict.exitIfEnded()
+}
+
+// recordRest is for the clean run.
+func (r *run) recordRest(when string, nextStep int, now *check.Checkpoint) {
+	r.left.rests[nextStep] = rest{state: now, standings: r.health.Standings(), oldPods: r.rollouts.KeepsOldPods()}
+	expected := r.expectedReady()
+	r.verdict.report(expected.Undecided(when)...)
+	r.expected = append(r.expected, expected...)
+	for _, o := range r.cluster.All() {
+		r.noteUnstamped(o)
+	}
+	if nextStep < len(r.Steps) {
+		r.noteErrors()
+	}
 }
 
 // checkWakeUps reconciles everything once more. In a system that has really settled, that changes nothing. It
@@ -151,8 +127,11 @@ func (r *run) checkSettled(nextStep int) {
 func (r *run) checkWakeUps(when string, settled *check.Checkpoint) *check.Checkpoint {
 	start, activity, mark := r.trace.Position(), r.ledger.Activity(), r.timeline.Mark()
 	r.timeline.Remarkf("the system has settled; to check that, everything is reconciled once more")
+	// No fault is meant for these passes, but one may land here if the operator's requests vary from run to run.
+	r.trace.Spare(true)
 	r.operator.Load().cache.Relist()
 	r.complete()
+	r.trace.Spare(false)
 	r.left.Repeats -= r.trace.MarkIdle(start)
 	if r.ledger.Activity() != activity {
 		if findings := check.OneMorePass(when, settled, r.checkpoint()); len(findings) > 0 {

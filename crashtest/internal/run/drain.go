@@ -44,16 +44,8 @@ func (r *run) drain() {
 		if r.scheduler.Wait(); !slices.Contains(r.scheduler.Ready(), it) {
 			continue
 		}
-		if asleep, _ := r.scheduler.Oldest(); r.Wary && asleep != nil {
-			r.overlaps = true
-			r.verdict.cancel()
-			continue
-		}
-		if t := r.begin(it, false); t != nil && r.Token.Serial && !r.Thorough {
-			r.finish(t)
-		} else {
-			r.scheduler.Wait()
-		}
+		r.begin(it, false)
+		r.scheduler.Wait()
 	}
 }
 
@@ -71,7 +63,7 @@ func (r *run) await(held, t *scheduler.Task) {
 func (r *run) announce(held *scheduler.Task) (delivered bool) {
 	operator := r.operator.Load()
 	operator.cache.CatchUp(time.Now())
-	r.script.postpone(operator.cache.TakeLostTime())
+	r.script.lose(operator.cache.TakeLostTime())
 	garbage := r.cluster.NewGarbage()
 	if garbage {
 		r.collector.Add(reconcile.Request{})
@@ -141,13 +133,11 @@ func (r *run) begin(it *scheduler.Item, inside bool) *scheduler.Task {
 	if r.breakLoop(it, history) {
 		return nil
 	}
-	if r.Thorough {
-		r.trace.Begin(fault.Pass{
-			Item: it.Token(), Controller: controller.Number, Concurrent: controller.Workers > 1,
-			UnderTest: it.Process() != r.standIns.Process, Inside: inside, ReadyAfter: history.ReadyAfter, Cause: history.Cause,
-			Began: time.Now(), Asked: history.Asked,
-		})
-	}
+	r.trace.Begin(fault.Pass{
+		Item: it.Token(), Controller: controller.Number, Concurrent: controller.Workers > 1,
+		UnderTest: it.Process() != r.standIns.Process, Inside: inside, ReadyAfter: history.ReadyAfter, Cause: history.Cause,
+		Began: time.Now(), Asked: history.Asked,
+	})
 	r.timeline.Begin(it.String(), " runs")
 	return it.Start()
 }
@@ -173,9 +163,6 @@ func (r *run) sleep(until time.Time) (woken bool) {
 		r.verdict.fail(check.Findingf(check.Hung, check.Gist(call.Name),
 			"%s has not returned after %v of virtual time: it blocks for ever, or waits too long", call.Name, callTimeout))
 		r.verdict.exitIfEnded()
-	}
-	if call == nil && r.Setup == nil {
-		deadline = until
 	}
 	return r.scheduler.Sleep(earlier(until, deadline))
 }

@@ -15,21 +15,24 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
-// host is the operator's process, as its manager sees it.
+// host is a process, as its manager sees it.
 type host struct {
 	process *process
 	caller  *caller
 }
 
+// NewQueue numbers the scenario's controllers by their place in it, and those of Setup after them.
 func (h host) NewQueue(o scheduler.QueueOptions) *scheduler.Queue {
 	p := h.process
 	p.mu.Lock()
-	o.Number = len(p.run.Controllers) + len(p.added) + 1
-	for name, n := o.Name, 2; slices.Contains(p.added, o.Name) || slices.ContainsFunc(p.run.Controllers, func(c Controller) bool { return c.Name == o.Name }); n++ {
-		o.Name = fmt.Sprintf("%s-%d", name, n)
+	defer p.mu.Unlock()
+	if o.Number, p.listed = p.listed, 0; o.Number == 0 {
+		o.Number = len(p.run.Controllers) + len(p.added) + 1
+		for name, n := o.Name, 2; slices.Contains(p.added, o.Name) || slices.ContainsFunc(p.run.Controllers, func(c Controller) bool { return c.Name == o.Name }); n++ {
+			o.Name = fmt.Sprintf("%s-%d", name, n)
+		}
+		p.added = append(p.added, o.Name)
 	}
-	p.added = append(p.added, o.Name)
-	p.mu.Unlock()
 	return p.NewQueue(o)
 }
 

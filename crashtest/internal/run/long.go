@@ -58,6 +58,11 @@ func (l *longFault) blinds(key store.Key) bool {
 	return kind == fault.Behind || kind == fault.LastingError && to.kind == key.GroupKind
 }
 
+func (r *run) beginLongFault(kind fault.Kind, to target) {
+	r.long.begin(kind, to)
+	r.script.longFault()
+}
+
 func (r *run) errorsLast() time.Duration { return max(minLastingErrors, 3*r.Failing) }
 
 // keepsFailing goes by the clock, since an operator that exits on the error never lets the driver rest.
@@ -104,9 +109,12 @@ func (r *run) recoverFromLongFault() {
 	r.long.begin("", target{})
 	r.operator.Load().cache.EndLongLags()
 	if kind == fault.LastingError {
+		for _, p := range r.scheduler.Pending() {
+			r.verdict.report(r.health.Overdue(p.Item.String()))
+		}
 		r.timeline.Remarkf("the errors end")
 	}
 	// The operator is back at work once it has retried what failed.
 	r.scheduler.Changed()
-	r.script.postpone(later(time.Now(), r.lastFirstRetry()).Sub(since))
+	r.script.lose(later(time.Now(), r.lastFirstRetry()).Sub(since))
 }

@@ -48,7 +48,7 @@ func (r *run) breakLoop(it *scheduler.Item, history scheduler.History) (broken b
 	if history.Burst <= r.Passes || controller.Number == 0 {
 		return false
 	}
-	r.verdict.report(check.Looping(controller.Name, it.String(), r.Passes, r.cluster.Log()))
+	r.verdict.report(check.Looping(controller.Name, it.String(), r.Passes, r.cluster.Log(), r.steady))
 	r.timeline.Remarkf("%s is in a hot loop, and is stopped until the next step", it)
 	r.trace.MarkIdle(l.began[it])
 	it.Mute()

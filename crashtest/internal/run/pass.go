@@ -61,7 +61,7 @@ func (p *process) passEnded(t *scheduler.Task, result reconcile.Result, err erro
 	case result.Requeue: // Controllers still return it, though it is deprecated.
 		r.timeline.Detailf(t.Name, "asks for a requeue")
 	}
-	if r.Thorough && p.underTest {
+	if p.underTest {
 		r.verdict.report(r.health.PassEnded(t.Name, err, terminal, r.long.blinds))
 	}
 }

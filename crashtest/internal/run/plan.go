@@ -6,24 +6,28 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	crmanager "sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/statusguard/statusguard/crashtest/internal/check"
 	"github.com/statusguard/statusguard/crashtest/internal/cluster"
+	"github.com/statusguard/statusguard/crashtest/internal/informers"
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
 // Plan is a scenario that has been checked and resolved, with its server. All runs share it, and none changes it.
 type Plan struct {
-	Kinds   *cluster.Kinds
-	Server  store.Server
-	Objects []client.Object
+	Kinds  *cluster.Kinds
+	Server store.Server
+	// Propose is webhooks.Server's. It is served from memory even for a real server.
+	Propose func(store.Request, *store.Object) (*unstructured.Unstructured, error)
+	Objects []*unstructured.Unstructured
+	// Admitted is set once Objects have been through the operator's webhooks.
+	Admitted bool
 
+	// Setup may be nil.
 	Setup func(crmanager.Manager) error
 	// Tolerance is that of the controllers which Setup adds.
 	Tolerance Tolerance
@@ -39,8 +43,9 @@ type Plan struct {
 	Reset      func()
 	Comparison check.Comparison
 	Repeatable map[schema.GroupKind]bool
+	// MayBeUnready reports whether an object is meant not to become Ready.
+	MayBeUnready func(store.Key) bool
 
-	Thorough                bool
 	Passes                  int
 	Quiet, Timeout, Failing time.Duration
 }
@@ -48,25 +53,20 @@ type Plan struct {
 // Tolerance says what a controller may do without failing the test.
 type Tolerance struct{ Errors, Panics bool }
 
-// Controller is one whose watches the scenario lists.
+// Controller is one that the scenario lists.
 type Controller struct {
-	Name      string
-	StandIn   bool
-	New       func(client.Client) (reconcile.Reconciler, error)
-	Watches   []Watch
+	Name    string
+	StandIn bool
+	// Kind is the first that it watches.
+	Kind schema.GroupKind
+	// Setup adds it to a manager, under a name and with a client of its own.
+	Setup     func(name string, mgr crmanager.Manager, c client.Client) error
 	Tolerance Tolerance
-}
-
-// Watch is a kind whose events wake a Controller.
-type Watch struct {
-	Object    client.Object
-	GVK       schema.GroupVersionKind
-	Predicate predicate.Predicate
-	Handler   func(client.Client) handler.EventHandler
 }
 
 // Reads says how the operator's client reads.
 type Reads struct {
+	Scope    *informers.Scope
 	Indexes  map[cluster.Field]cluster.Index
 	Uncached map[schema.GroupKind]bool
 	// CachesUnstructured reports whether the cache also serves a kind as unstructured objects.

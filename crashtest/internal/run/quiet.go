@@ -83,7 +83,7 @@ func (q *quiet) look() bool {
 	if before != nil && before.SameState(q.last) {
 		return false
 	}
-	q.likeClean = r.Thorough && r.matchesClean(q.last)
+	q.likeClean = r.matchesClean(q.last)
 	if before != nil && !r.long.active() {
 		if q.changes++; q.changes > r.Passes {
 			r.verdict.fail(check.NeverSettles(q.changes-1, before, q.last))
@@ -93,12 +93,12 @@ func (q *quiet) look() bool {
 	return true
 }
 
-// longEnough reports whether a thorough run need not be watched for all of Limits.Quiet. The clean run has been,
+// longEnough reports whether a run need not be watched for all of Limits.Quiet. The clean run has been,
 // so one that has reached its state has nothing to wait for, once each requeue has had its turns.
 func (q *quiet) longEnough() bool {
 	r := q.run
 	pending := r.scheduler.Pending()
-	if !r.Thorough || len(pending) == 0 && !r.operator.Load().hasBackground() {
+	if len(pending) == 0 && !r.operator.Load().hasBackground() {
 		return false
 	}
 	r.left.Lingered = true
@@ -113,7 +113,7 @@ func (q *quiet) longEnough() bool {
 	}
 	return !slices.ContainsFunc(pending, func(p scheduler.Pending) bool {
 		if p.Err != nil {
-			return !r.Baseline.troubled[r.script.upcoming()] || time.Since(q.since) < 2*r.Failing
+			return !r.Baseline.rests[r.script.upcoming()].standings.Troubled() || time.Since(q.since) < 2*r.Failing
 		}
 		return p.Resyncs < faultedResyncs && p.Due.Before(q.since.Add(r.Quiet)) && q.wakes < scheduler.PunctualResyncs
 	})

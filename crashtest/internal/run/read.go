@@ -16,6 +16,9 @@ import (
 // Read implements apiclient.Source.
 func (c *caller) Read(ctx context.Context, q cluster.Query) (_ cluster.Objects, reply bool, _ error) {
 	r, p := c.run, c.process
+	if r.inWebhook(ctx) != nil {
+		return truth{r}.Read(ctx, q)
+	}
 	key, unserved := r.cluster.Key(q)
 	t, err := c.enter(ctx, fault.Access{Key: key}, func() string { return fmt.Sprint("read ", key) })
 	if err = cmp.Or(err, unserved); err != nil {
@@ -31,7 +34,10 @@ func (c *caller) Read(ctx context.Context, q cluster.Query) (_ cluster.Objects, 
 	if c.awaitsManager && !p.manager.Begun() {
 		return nil, false, &cache.ErrCacheNotStarted{}
 	}
-	found, stale, err := p.cache.Read(t.Name, q, r.Reads.OwnWrites && route == apiclient.AsConfigured)
+	if err := p.manager.CheckInformer(q.GVK); err != nil {
+		return nil, false, err
+	}
+	found, stale, err := p.cache.Read(t.Name, q, c.ownWrites && route == apiclient.AsConfigured)
 	if err == nil && p.underTest {
 		r.trace.Cached(key.GroupKind)
 	}
@@ -54,7 +60,7 @@ func (c *caller) readLive(ctx context.Context, q cluster.Query) (cluster.Objects
 	case q.List != nil && c.process == r.user:
 		return r.lookUp(q)
 	case q.List != nil:
-		return r.cluster.Select(r.cluster.List(q.GVK.GroupKind()), q, cluster.Selectors{Server: true})
+		return r.cluster.SelectAsServer(r.cluster.List(q.GVK.GroupKind()), q.GVK, q.List, cluster.Selectors{})
 	}
 	request := store.Request{Verb: store.Get, GVK: q.GVK, Namespace: q.Object.Namespace, Name: q.Object.Name}
 	if err := r.cluster.Address(&request); err != nil {
@@ -66,7 +72,11 @@ func (c *caller) readLive(ctx context.Context, q cluster.Query) (cluster.Objects
 
 // lookUp answers the scenario's own queries, which may use any index or field.
 func (r *run) lookUp(q cluster.Query) (cluster.Objects, error) {
-	return r.cluster.Select(r.cluster.List(q.GVK.GroupKind()), q, cluster.Selectors{Server: true, Indexes: r.operator.Load().cache.Indexes()})
+	all, by := r.cluster.List(q.GVK.GroupKind()), cluster.Selectors{Any: true, Indexes: r.operator.Load().cache.Indexes()}
+	if q.List == nil {
+		return r.cluster.Select(all, q, by)
+	}
+	return r.cluster.SelectAsServer(all, q.GVK, q.List, by)
 }
 
 // truth is the source of an invariant's reads.

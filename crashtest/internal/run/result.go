@@ -1,12 +1,15 @@
 package run
 
 import (
-	"cmp"
 	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/statusguard/statusguard/crashtest/internal/bubble"
 	"github.com/statusguard/statusguard/crashtest/internal/check"
 	"github.com/statusguard/statusguard/crashtest/internal/fault"
+	"github.com/statusguard/statusguard/crashtest/internal/store"
 	"github.com/statusguard/statusguard/crashtest/internal/timeline"
 )
 
@@ -14,14 +17,16 @@ import (
 type Result struct {
 	Trace *fault.Trace
 	Lines timeline.Lines
-	// Findings holds all of them for a run with no baseline. Any other run ends at the first check that finds
+	// Findings holds all of them for a run with no fault. Any other run ends at the first check that finds
 	// something new.
 	Findings []Found
 	Notes    []string
 	// Void is set if the schedule asks for what cannot happen, such as a step that finds nothing to act on.
 	Void bool
-	// Overlaps is set if a wary run has ended early.
-	Overlaps bool
+	// Finished is set if the run has reached its end.
+	Finished bool
+	// Admitted is set if the run has only found out what the operator's webhooks make of the scenario's objects.
+	Admitted []*unstructured.Unstructured
 	// Stuck is set if the run's goroutines had to be left behind.
 	Stuck *bubble.Stuck
 	// StalePasses counts the passes that read stale.
@@ -55,19 +60,25 @@ type Baseline struct {
 	// are therefore not numbered as its own are.
 	Lingered bool
 
-	// checkpoints is indexed by the step that comes next, and has nil for a timed one.
-	checkpoints []*check.Checkpoint
-	// troubled is indexed alike, and says where a pass had failed or its object was not healthy. oldPods says where a
-	// workload had Pods of an earlier template.
-	troubled, oldPods []bool
-	// wrote says which steps changed an object.
-	wrote      []bool
+	// initial is the state before the operator starts.
+	initial *check.Checkpoint
+	// rests is indexed by the step that comes next, and has the zero value for a timed one.
+	rests      []rest
+	acts       []act
 	steps      []Step
 	stillFails bool
 	// sourced is set if a request came from no informer and no timer.
 	sourced bool
 	// findings and fields hold the IDs and the subjects that no fault is to blame for.
 	findings, fields map[string]bool
+}
+
+// rest is a state in which the clean run has settled.
+type rest struct {
+	state     *check.Checkpoint
+	standings check.Standings
+	// oldPods is set if a workload has Pods of an earlier template.
+	oldPods bool
 }
 
 // Accept keeps later runs from reporting a finding that needs no fault.
@@ -92,18 +103,76 @@ func (b *Baseline) CanLandEarly(next int) bool {
 // and come along. A step from which a timed one counts stays where it is, or that one would meet another state.
 func (b *Baseline) earlyTarget(next int) (int, bool) {
 	for i := next; i < len(b.steps) && b.steps[i].After == 0 && !b.steps[i].NotEarly; i++ {
-		if b.wrote[i] {
+		if b.acts[i].wrote {
 			return i, i+1 == len(b.steps) || b.steps[i+1].After == 0
 		}
 	}
 	return 0, false
 }
 
-// spareBefore returns the objects that a run may lack if it does not settle before a step.
-func (b *Baseline) spareBefore(step int) map[string]int {
-	var from *check.Checkpoint
-	for _, c := range b.checkpoints[:step] {
-		from = cmp.Or(c, from)
+// CanDeleteEarly reports whether the steps from an index on may land at once, as far as a deletion.
+func (b *Baseline) CanDeleteEarly(next int) bool {
+	_, ok := b.earlyDeletion(next)
+	return ok
+}
+
+// earlyDeletion returns the last step that deletes, of those that can be reached so.
+func (b *Baseline) earlyDeletion(next int) (int, bool) {
+	return b.lastEarly(next, func(step int) bool { return b.acts[step].deleted })
+}
+
+// lastEarly returns the last step that matches, of those from an index on that may all land at once.
+func (b *Baseline) lastEarly(next int, matches func(step int) bool) (last int, found bool) {
+	for i, ok := b.earlyTarget(next); ok; i, ok = b.earlyTarget(i + 1) {
+		if matches(i) {
+			last, found = i, true
+		}
 	}
-	return check.PerSpec(from, b.checkpoints[step], b.checkpoints[len(b.steps)])
+	return last, found
+}
+
+// CanSkipToStuck reports whether several steps from an index on may land at once, as far as a state that is stuck.
+func (b *Baseline) CanSkipToStuck(next int) bool {
+	_, ok := b.lastBeforeStuck(next)
+	return ok
+}
+
+// lastBeforeStuck returns the last step after which an object is stuck, of those that can be reached so. It leaves out
+// the first, which lands early by itself.
+func (b *Baseline) lastBeforeStuck(next int) (int, bool) {
+	first, _ := b.earlyTarget(next)
+	return b.lastEarly(next, func(step int) bool {
+		return step > first && len(b.stuck(step+1, func(store.Key) bool { return false })) > 0
+	})
+}
+
+// before returns the last rest before a step's own, or the zero value.
+func (b *Baseline) before(step int) (found rest) {
+	for _, r := range b.rests[:step] {
+		if r.state != nil {
+			found = r
+		}
+	}
+	return found
+}
+
+// spareBefore returns the objects that a run may lack if it settles before none of the steps from first to last.
+func (b *Baseline) spareBefore(first, last int) map[string]int {
+	spare := map[string]int{}
+	for step := first; step <= last; step++ {
+		to := step + slices.IndexFunc(b.rests[step:], func(r rest) bool { return r.state != nil })
+		for name, n := range check.PerSpec(b.before(step).state, b.rests[to].state, b.rests[len(b.steps)].state) {
+			spare[name] += n
+		}
+	}
+	return spare
+}
+
+// stuck returns the objects that the clean run leaves in trouble before a step: at the end, or for the second time
+// in a row. A step may well be meant to cause trouble that the next one ends.
+func (b *Baseline) stuck(step int, meant func(store.Key) bool) check.Standings {
+	if step == len(b.steps) {
+		return b.rests[step].standings.Stuck(nil, meant)
+	}
+	return b.rests[step].standings.Stuck(append(check.Standings{}, b.before(step).standings...), meant)
 }

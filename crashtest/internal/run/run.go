@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime/debug"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,6 +23,7 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/fault"
 	"github.com/statusguard/statusguard/crashtest/internal/scheduler"
 	"github.com/statusguard/statusguard/crashtest/internal/timeline"
+	"github.com/statusguard/statusguard/crashtest/internal/webhooks"
 	"github.com/statusguard/statusguard/internal/ids"
 )
 
@@ -31,10 +35,6 @@ type Options struct {
 	Token fault.Token
 	// Baseline is nil for the first clean run.
 	Baseline *Baseline
-	// Wary ends the run where a pass would begin while another is asleep.
-	Wary bool
-	// IDs, if set, takes the place of chance in the IDs of operations.
-	IDs *ids.Sequence
 }
 
 // run is one execution of a plan. One goroutine, the driver, plays it.
@@ -68,19 +68,26 @@ type run struct {
 	overtaken   map[*scheduler.Task][]schema.GroupKind
 	events      atomic.Int64
 	stalePasses atomic.Int64
-	// spare is set by an early step.
-	spare atomic.Pointer[map[string]int]
-	over  atomic.Bool
+	// hurry is set by a step that comes early.
+	hurry atomic.Pointer[hurry]
+	// webhooks are those of the latest Setup that has returned, and admitting is the task whose request is with them.
+	webhooks  atomic.Pointer[webhooks.Registry]
+	admitting atomic.Pointer[scheduler.Task]
+	over      atomic.Bool
 
 	// Only the driver uses the rest.
-	exits    int
-	overlaps bool
+	exits int
+	// unstored says why the scenario's objects could not be stored, and admitted is Result.Admitted.
+	unstored error
+	admitted []*unstructured.Unstructured
+	// expected holds how the objects that have to become Ready fared whenever the clean run had settled.
+	expected check.Standings
 	// left is what the run leaves if it is the clean one, and finished says that it has reached its end.
 	left     *Baseline
 	finished bool
 }
 
-// outsidePatience is how long a thorough run waits for something outside it. It is no wait for work, so there
+// outsidePatience is how long a run waits for something outside it. It is no wait for work, so there
 // is no need to sit out Limits.Timeout.
 const outsidePatience = 2 * time.Second
 
@@ -92,13 +99,9 @@ func (p *Plan) Run(ctx context.Context, o Options) (*Result, error) {
 	if _, err := logr.FromContext(ctx); err != nil {
 		ctx = logr.NewContext(ctx, logr.Discard())
 	}
-	if o.IDs != nil {
-		ctx = o.IDs.In(ctx)
-	}
-	options := bubble.Options{Host: o.Host, Start: o.Start, Timeout: p.Timeout, OutsideTimeout: p.Timeout}
-	if p.Thorough {
-		options.OutsideTimeout = outsidePatience
-	}
+	// Operation IDs repeat from run to run, which keeps the order of children that are named after them.
+	ctx = new(ids.Sequence).In(ctx)
+	options := bubble.Options{Host: o.Host, Start: o.Start, Timeout: p.Timeout, OutsideTimeout: outsidePatience}
 	var stuck *bubble.Stuck
 	switch err := bubble.Run(options, func(b *bubble.Bubble) { r.drive(ctx, b) }); {
 	case errors.As(err, &stuck):
@@ -110,11 +113,13 @@ func (p *Plan) Run(ctx context.Context, o Options) (*Result, error) {
 	}
 	result, err := r.verdict.result()
 	result.Trace, result.Stuck, result.StalePasses = r.trace, stuck, int(r.stalePasses.Load())
-	result.Overlaps = stuck == nil && r.overlaps
-	if stuck == nil && r.finished && o.Baseline == nil {
+	if stuck != nil {
+		return result, err
+	}
+	if result.Finished, result.Admitted = r.finished, r.admitted; r.finished && o.Baseline == nil {
 		result.Baseline = r.baseline(result.Findings)
 	}
-	return result, err
+	return result, cmp.Or(r.unstored, err)
 }
 
 func newRun(p *Plan, o Options) *run {
@@ -122,11 +127,11 @@ func newRun(p *Plan, o Options) *run {
 		Plan: p, Options: o, timeline: timeline.New(o.Start), trace: fault.NewTrace(o.Token.Schedule),
 		cluster: cluster.New(p.Kinds, p.Server), script: newScript(p.Steps), long: &longFault{}, loops: newLoops(),
 		overtaken: map[*scheduler.Task][]schema.GroupKind{},
-		left:      &Baseline{checkpoints: make([]*check.Checkpoint, len(p.Steps)+1), troubled: make([]bool, len(p.Steps)+1), oldPods: make([]bool, len(p.Steps)+1), steps: p.Steps},
+		left:      &Baseline{rests: make([]rest, len(p.Steps)+1), steps: p.Steps},
 	}
 	r.ledger, r.health = check.NewLedger(r.cluster, p.Repeatable), check.NewHealth(r.cluster, p.Failing)
 	r.rollouts = check.NewRollouts(r.cluster, p.RolledOut)
-	r.verdict = &verdict{timeline: r.timeline, notes: map[string]bool{}}
+	r.verdict = &verdict{timeline: r.timeline, faulted: len(o.Token.Schedule) > 0, notes: map[string]bool{}}
 	if o.Baseline != nil {
 		baseline := *o.Baseline
 		r.Baseline, r.verdict.accepted = &baseline, baseline.findings
@@ -139,6 +144,7 @@ func newRun(p *Plan, o Options) *run {
 func (r *run) drive(ctx context.Context, b *bubble.Bubble) {
 	ctx, cancel := context.WithCancel(ctx)
 	r.ctx, r.bubble, r.scheduler = ctx, b, scheduler.New(b)
+	defer r.register()()
 	defer r.tearDown(cancel)
 	outcome := scheduler.Outcome{Exited: true}
 	defer func() {
@@ -155,16 +161,21 @@ func (r *run) play() {
 	if r.Reset != nil {
 		r.Reset()
 	}
-	r.bubble.AtServer(func() {
-		if err := r.cluster.Load(r.Objects); err != nil {
-			r.verdict.abort(err)
-		}
-	})
-	r.verdict.exitIfEnded()
+	r.bubble.AtServer(func() { _, r.unstored = r.cluster.Load(r.Objects, nil) })
+	// An object that is refused may only lack what a webhook fills in.
+	if r.unstored != nil && (r.Admitted || !apierrors.IsInvalid(r.unstored)) {
+		return
+	}
+	if r.Baseline == nil {
+		r.left.initial = r.checkpoint()
+	}
 	r.user, r.standIns = r.newProcess("the user", false), r.newProcess("a stand-in", false)
 	r.collector = r.newCollector()
 	r.operator.Store(r.newProcess("the operator", true))
 	r.operator.Load().start()
+	if r.unstored != nil {
+		return
+	}
 	r.standIns.start()
 	r.script.arm()
 	r.moment(nil)
@@ -183,6 +194,7 @@ func (r *run) play() {
 	r.checkErrors()
 	r.checkExpectation()
 	if r.Baseline == nil {
+		r.verdict.report(r.expected.NeverReady(r.cluster.Log())...)
 		r.noteIdleControllers()
 	}
 }
@@ -203,7 +215,7 @@ func (r *run) tearDown(cancel context.CancelFunc) {
 
 func (r *run) baseline(findings []Found) *Baseline {
 	b := r.left
-	b.wrote, b.findings, b.fields = r.script.writers(), map[string]bool{}, map[string]bool{}
+	b.acts, b.findings, b.fields = r.script.done(), map[string]bool{}, map[string]bool{}
 	_, _, idle := r.trace.Count()
 	b.Repeats += idle
 	for _, f := range findings {

@@ -1,13 +1,14 @@
 package run
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/statusguard/statusguard/crashtest/internal/informers"
 	"github.com/statusguard/statusguard/crashtest/internal/scheduler"
 )
 
-// linger is how long a system with a Setup is watched after its last change, for goroutines that no queue knows.
+// linger is how long a system is watched after its last change, for goroutines that no queue knows.
 const linger = time.Minute
 
 // settle runs passes and timers until the next step is due, or until nothing has changed for Limits.Quiet.
@@ -29,7 +30,7 @@ func (r *run) settle() {
 		window := scheduler.Window{QuietSince: q.since, Limit: r.limit(q.since)}
 		var until time.Time
 		if call != nil {
-			if due := r.script.dueAt(); r.Thorough && !due.IsZero() && !r.long.active() && !due.After(time.Now()) {
+			if due := r.script.dueAt(); !due.IsZero() && !due.After(time.Now()) {
 				return
 			}
 			until = r.wakeWhileBusy(&window, began)
@@ -50,11 +51,11 @@ func (r *run) settle() {
 
 // limit returns until when timers are awaited.
 func (r *run) limit(quietSince time.Time) time.Time {
-	if end, active := r.longFaultEnd(quietSince); active {
-		return end
-	}
-	if due := r.script.dueAt(); !due.IsZero() {
-		return due
+	switch end, active := r.longFaultEnd(quietSince); {
+	case active:
+		return earlier(end, cmp.Or(r.script.dueAt(), end))
+	case !r.script.dueAt().IsZero():
+		return r.script.dueAt()
 	}
 	// An error always gets its retry, however long earlier errors have made the backoff.
 	return later(quietSince.Add(r.Quiet), r.lastFirstRetry())
@@ -99,8 +100,6 @@ func (r *run) wakeWhileIdle(window scheduler.Window, q *quiet) time.Time {
 	until := window.Limit
 	switch {
 	case fixed:
-	case r.Setup == nil:
-		return time.Time{}
 	case r.operator.Load().hasBackground() && !q.likeClean:
 	default:
 		until = earlier(until, q.since.Add(linger))

@@ -35,25 +35,34 @@ func (r *run) startStep(after func(*scheduler.Task, scheduler.Outcome)) *schedul
 	return r.asUser(r.stepName(i), r.Steps[i].Do, after)
 }
 
-// takeStep starts the next step at its own time. In a thorough run, the system goes on while a step waits.
+// takeStep starts the next step at its own time. The system goes on while a step waits.
 func (r *run) takeStep() {
-	t := r.startStep(func(t *scheduler.Task, o scheduler.Outcome) {
-		r.checkOutcome(t.Name, o)
+	i, operator := r.script.upcoming(), r.operator.Load()
+	// A fault does not move a timed step. So one that has held the operator up makes the step an early one.
+	early := r.timed(i) && r.trace.AnyStruck() && (r.long.active() || operator.Dead() || operator.cache.Lagging() || r.script.hindered(i))
+	if early {
+		r.hurry.CompareAndSwap(nil, &hurry{spare: r.Baseline.spareBefore(i, i)})
+		r.script.movedOn()
+	}
+	r.startStep(func(t *scheduler.Task, o scheduler.Outcome) {
+		if !early && !r.script.raced() {
+			r.checkOutcome(t.Name, o)
+		} else if r.Baseline.acts[i].wrote && failed(o) {
+			r.verdict.cancel()
+		}
 		r.script.arm()
-		if _, f := r.trace.Reach(fault.Step); f.Kind != "" {
+		if _, f := r.trace.Reach(fault.Step, uint64(i)); f.Kind != "" {
 			r.operator.Load().crash(f, "CRASH, before the operator has seen the step")
 		}
 		r.moment(t)
 	})
-	if r.Thorough {
-		r.scheduler.Wait()
-	} else {
-		r.finish(t)
-	}
+	r.scheduler.Wait()
 }
 
+func failed(o scheduler.Outcome) bool { return o.Err != nil || o.Panic != nil || o.Exited }
+
 func (r *run) checkExpectation() {
-	if r.Expect != nil {
+	if r.Expect != nil && !r.script.raced() {
 		r.finish(r.asUser("Scenario.Expect", func(ctx context.Context, c client.Client) error { return r.Expect(ctx, c) },
 			func(t *scheduler.Task, o scheduler.Outcome) { r.checkOutcome(t.Name, o) }))
 	}
@@ -67,14 +76,17 @@ func (r *run) checkOutcome(name string, o scheduler.Outcome) {
 
 // moment is a place at which the next step can land early. held is the caller's task, or nil for the driver.
 func (r *run) moment(held *scheduler.Task) {
-	if !r.Thorough {
-		return
-	}
 	next, waiting := r.script.waiting()
-	if !waiting || !r.trace.Moment(next) {
+	if !waiting {
 		return
 	}
-	last, ok := r.Baseline.earlyTarget(next)
+	f := r.trace.Moment(next)
+	if f.Kind == "" {
+		return
+	}
+	last, ok := map[fault.Kind]func(int) (int, bool){
+		fault.EarlyStep: r.Baseline.earlyTarget, fault.EarlyDelete: r.Baseline.earlyDeletion, fault.EarlySteps: r.Baseline.lastBeforeStuck,
+	}[f.Kind](next)
 	if !ok {
 		r.verdict.cancel()
 		return
@@ -82,13 +94,12 @@ func (r *run) moment(held *scheduler.Task) {
 	if held != nil {
 		held.Exclude()
 	}
-	spare := r.Baseline.spareBefore(next)
-	r.spare.Store(&spare)
+	r.hurry.Store(&hurry{spare: r.Baseline.spareBefore(next, last), deleted: f.Kind == fault.EarlyDelete})
 	r.timeline.Faultf("EARLY: %s does not wait for the system to settle", r.stepName(last))
 	for i := next; i <= last; i++ {
 		t := r.startStep(func(_ *scheduler.Task, o scheduler.Outcome) {
 			// A step that finds nothing to act on yet is no user's doing.
-			if i == last && (o.Err != nil || o.Panic != nil || o.Exited || !r.script.writers()[i]) {
+			if i == last && (failed(o) || !r.script.done()[i].wrote) {
 				r.verdict.cancel()
 			}
 			r.script.arm()

@@ -35,7 +35,8 @@ func (r *run) stallFor(held *scheduler.Task, item string) {
 			r.timeline.Faultf("SWITCH: a call of %s is slow, and %s runs first", held.Name, p.Item)
 			// The stand-in's pass begins a moment after its timer, and must be over by then.
 			wait += 10 * passDuration
-			r.script.postpone(wait)
+			r.script.lose(wait)
+			r.script.longFault()
 			held.Stall(wait)
 			return
 		}

@@ -14,8 +14,9 @@ import (
 // verdict collects what is wrong with a run, and says whether it goes on.
 type verdict struct {
 	timeline *timeline.Timeline
-	// accepted is nil for a run with no baseline, which goes on after a finding.
 	accepted map[string]bool
+	// faulted is set for a run that ends at its first finding.
+	faulted bool
 
 	mu       sync.Mutex
 	findings []Found
@@ -36,7 +37,7 @@ func (v *verdict) report(findings ...*check.Finding) {
 		recorded = f != nil && !v.accepted[f.ID()] && v.record(f) || recorded
 	}
 	// What a faulted run does after that is mostly the same problem again.
-	if recorded && v.accepted != nil {
+	if recorded && v.faulted {
 		v.end()
 	}
 }

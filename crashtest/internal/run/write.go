@@ -12,6 +12,7 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/cluster"
 	"github.com/statusguard/statusguard/crashtest/internal/fault"
 	"github.com/statusguard/statusguard/crashtest/internal/scheduler"
+	"github.com/statusguard/statusguard/crashtest/internal/snapshot"
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
 
@@ -22,24 +23,42 @@ func (c *caller) Request(ctx context.Context, request store.Request) (reply *sto
 	if request.FieldManager == "" && request.PatchType != types.ApplyPatchType {
 		request.FieldManager = c.fieldManager
 	}
+	if t := r.inWebhook(ctx); t != nil && misaddressed == nil {
+		reply, _, err := c.commit(t, request, nil)
+		return reply, err
+	}
 	access := fault.Access{Key: request.Key(), Write: request.Verb != store.Get && !request.DryRun}
 	t, err := c.enter(ctx, access, func() string { return cluster.Describe(request) + string(request.Body) })
 	if err = cmp.Or(err, ctx.Err(), misaddressed); err != nil {
 		return nil, err
 	}
 	if !access.Write {
-		reply, _, err = r.send(&request)
+		if err = r.admit(t, &request); err == nil {
+			reply, _, err = r.send(&request)
+		}
 		return reply, err
 	}
-	err = c.write(t, request, func() (changed bool, err error) {
-		reply, changed, err = c.commit(t, request)
-		return changed, err
+	err = c.write(t, request, func() (changed bool, stored *store.Object, err error) {
+		if reply, changed, err = c.admitAndCommit(t, request); changed {
+			stored = reply
+		}
+		return changed, stored, err
 	})
+	if key := request.Key(); err == nil && c.ownWrites {
+		// The client learns of its write from the reply, so one that is lost tells it nothing.
+		if reply != nil {
+			key.Name = reply.Key.Name
+		}
+		c.process.cache.Acknowledge(key)
+	}
 	return reply, err
 }
 
 // DeleteAll implements apiclient.Backend.
 func (c *caller) DeleteAll(ctx context.Context, request store.Request, options *client.ListOptions) error {
+	if c.ownWrites {
+		return errors.New("a client that reads its own writes does not support DeleteAllOf: use List and Delete")
+	}
 	r := c.run
 	misaddressed := r.cluster.Address(&request)
 	kind := request.GVK.GroupKind()
@@ -48,26 +67,27 @@ func (c *caller) DeleteAll(ctx context.Context, request store.Request, options *
 	if err = cmp.Or(err, ctx.Err(), misaddressed); err != nil {
 		return err
 	}
-	matches, err := r.cluster.Select(r.cluster.List(kind), cluster.Query{GVK: request.GVK, List: options}, cluster.Selectors{Server: true})
+	matches, err := r.cluster.SelectAsServer(r.cluster.List(kind), request.GVK, options, cluster.Selectors{})
 	if err != nil || request.DryRun {
 		return err
 	}
-	return c.write(t, request, func() (changed bool, _ error) {
+	return c.write(t, request, func() (changed bool, _ *store.Object, _ error) {
 		for _, match := range matches {
 			one := request
 			one.Name = match.Key.Name
-			_, deleted, err := c.commit(t, one)
+			_, deleted, err := c.admitAndCommit(t, one)
 			if changed = changed || deleted; err != nil {
-				return changed, err
+				return changed, nil, err
 			}
 		}
-		return changed, nil
+		return changed, nil, nil
 	})
 }
 
-func (c *caller) write(t *scheduler.Task, request store.Request, do func() (changed bool, _ error)) error {
+func (c *caller) write(t *scheduler.Task, request store.Request, do func() (changed bool, stored *store.Object, _ error)) error {
 	return c.attempt(t, action{
 		point: fault.Write, target: target{kind: request.GVK.GroupKind()}, do: do,
+		key: request.Key(), site: snapshot.HashText(string(request.Verb) + request.GVK.Kind + request.Subresource + request.Namespace + c.run.steady(request.Name)),
 		describe: func() string { return cluster.Describe(request) },
 		failed:   func() error { return apierrors.NewInternalError(errors.New("crashtest: the write failed")) },
 		lost:     func() error { return apierrors.NewTimeoutError("crashtest: the reply was lost", 0) },
@@ -82,12 +102,20 @@ func (r *run) send(request *store.Request) (reply *store.Object, change *cluster
 	return reply, change, err
 }
 
-// commit sends a write, and tells the rest of the run what it changed.
-func (c *caller) commit(t *scheduler.Task, request store.Request) (_ *store.Object, changed bool, _ error) {
+func (c *caller) admitAndCommit(t *scheduler.Task, request store.Request) (_ *store.Object, changed bool, _ error) {
+	refusal := c.run.admit(t, &request)
+	return c.commit(t, request, refusal)
+}
+
+// commit sends a write unless it has been refused, and tells the rest of the run what came of it.
+func (c *caller) commit(t *scheduler.Task, request store.Request, err error) (reply *store.Object, changed bool, _ error) {
 	r := c.run
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	reply, change, err := r.send(&request)
+	var change *cluster.Change
+	if err == nil {
+		reply, change, err = r.send(&request)
+	}
 	r.timeline.Request(t.Name, func() string {
 		switch {
 		case err != nil:
@@ -104,19 +132,20 @@ func (c *caller) commit(t *scheduler.Task, request store.Request) (_ *store.Obje
 	case p.underTest:
 		r.ledger.Wrote(request, *change)
 	case p == r.user:
-		r.script.changed()
+		r.script.changed(*change)
 	default:
+		r.script.movedOn()
 		r.health.StandInWrote(*change)
 		r.ledger.StandInWrote(*change)
 	}
-	r.publish(*change, c.process)
+	r.publish(*change)
 	r.checkChange(change, t, c.process.underTest)
 	return reply, true, nil
 }
 
 // publish hands a change to the informers, one of which may fall behind at it.
-func (r *run) publish(change cluster.Change, by *process) {
-	r.standIns.cache.Publish(change, false)
+func (r *run) publish(change cluster.Change) {
+	r.standIns.cache.Publish(change)
 	operator, kind := r.operator.Load(), change.Key.GroupKind
 	switch f := r.trace.Change(kind, operator.cache.Behind(kind)); f.Kind {
 	case fault.StaleRead:
@@ -124,9 +153,9 @@ func (r *run) publish(change cluster.Change, by *process) {
 		r.timeline.Faultf("STALE: the operator's informer for %s falls behind, from that change on", kind.Kind)
 	case fault.Behind:
 		operator.cache.FallBehind(change, 0)
-		r.long.begin(f.Kind, target{})
+		r.beginLongFault(f.Kind, target{})
 		r.timeline.Faultf("STALE: the operator's informer for %s stays behind, from that change on, until everything else has settled", kind.Kind)
 	default:
 	}
-	operator.cache.Publish(change, by == operator)
+	operator.cache.Publish(change)
 }

@@ -21,6 +21,8 @@ type QueueOptions struct {
 	Workers int
 	// Limiter defaults to controller-runtime's.
 	Limiter workqueue.TypedRateLimiter[reconcile.Request]
+	// Plain gives it the rules of client-go's queue, in which an event leaves a pending requeue as it is.
+	Plain bool
 	// Work, if set, is run in a new goroutine for each pass. Otherwise workers take passes with Get.
 	Work func(*Task)
 }

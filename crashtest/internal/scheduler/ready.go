@@ -29,7 +29,7 @@ func (s *Scheduler) Flush(cause int) (immediate bool) {
 		case it.ready && raised:
 			s.ready = slices.DeleteFunc(s.ready, func(other *Item) bool { return other == it })
 			s.insert(it)
-		case it.ready:
+		case it.ready && (a.delay <= 0 || !a.queue.Plain):
 		case a.delay <= 0:
 			s.makeReady(it, cause)
 		case it.due.IsZero() || due.Before(it.due):
@@ -40,10 +40,15 @@ func (s *Scheduler) Flush(cause int) (immediate bool) {
 	return immediate
 }
 
-// makeReady replaces the item's pending requeue, as controller-runtime's priority queue does.
+// makeReady replaces the item's pending requeue, as controller-runtime's priority queue does, unless its queue is plain.
 func (s *Scheduler) makeReady(it *Item, cause int) {
-	it.ready, it.due, it.readyAfter, it.cause, it.asked = true, time.Time{}, s.passes, cause, time.Time{}
-	s.insert(it)
+	if !it.queue.Plain {
+		it.due = time.Time{}
+	}
+	if !it.ready {
+		it.ready, it.readyAfter, it.cause, it.asked = true, s.passes, cause, time.Time{}
+		s.insert(it)
+	}
 }
 
 func (s *Scheduler) insert(it *Item) {

@@ -47,7 +47,7 @@ func (s *Scheduler) Fire(w Window) (fewest int) {
 			it.burst, s.unpaused = 0, 0
 			asked := it.due.Add(-it.delay)
 			s.makeReady(it, 0)
-			it.asked = asked
+			it.asked, it.due = asked, time.Time{}
 		}
 	})
 	return fewest

@@ -16,11 +16,18 @@ func (f *Failure) Advice() string {
 			"Hide what is meant to be random with Scenario.Masks or, as for a Secret's data, with Normalize."
 	case check.HiddenFailure:
 		return "Store a condition that tells of the failure before returning the error. The guard does that for any error of your function."
+	case check.Unready:
+		return "Set the condition in every reconcile, for the present generation, and add a stand-in for whatever it waits for. If the object is meant to stay so, list it in Scenario.AllowUnready."
+	case check.Stuck:
+		return `The clean run never gets over an earlier spec: see it with Replay "clean". Apply the present spec even while a rollout or a check is failing. ` +
+			"If the operator rightly refuses this change once the object exists, set Step.NotEarly."
+	case check.Unobserved:
+		return "Pass on the context that the reconciler got. If the fake's methods take none, give it crashtest.Context(mgr.GetClient()) in Setup."
 	case check.FalseReady:
 		return strings.TrimSpace(`Wait for the rollout, as conditions.IsTrue(child, "Ready") does, and judge the child as the server has it, not as the cache does. ` + f.staleAdvice())
 	case check.Panicked:
 		if strings.Contains(f.Detail, "runtime error") {
-			return "If it expects a field that a cluster fills in: in memory, built-in kinds get few defaults. Set the field in a stand-in, or use Scenario.Config."
+			return "If it expects a field that a cluster fills in: in memory, no admission plugin or controller runs. Set the field in a stand-in."
 		}
 		return ""
 	case check.HotLoop, check.Hung, check.NothingExplored, check.NoLongerHappens:
@@ -42,6 +49,9 @@ func (f *Failure) Advice() string {
 	case classes&fault.Interleavings != 0:
 		return "What a reconcile had read changed before it acted. Decide from one read of each object, make the write conditional " +
 			"on its resourceVersion, or first store something that keeps others out."
+	case classes&fault.StepTiming != 0 && len(f.Token.Schedule) > 1 && f.Problem == check.Diverged:
+		return "A user may act before the operator has stored what it has just done. Have cleanup and later specs find their work from the spec, " +
+			"the UID or an in-progress marker, not from status."
 	case classes&fault.StepTiming != 0 && f.Problem != check.InvariantBroken:
 		return "A user may act at any time. Store a finalizer before making what needs cleaning up, and apply the present spec in " +
 			"every reconcile. If the operator rightly keeps something from each spec that it sees, set Step.NotEarly."

@@ -24,7 +24,7 @@ func (e *explorer) repeatClean(ctx context.Context, runs int) error {
 		if err != nil {
 			return err
 		}
-		// A run ends at its first difference, so there may be more.
+		// Where chance has shown once, there may be more.
 		if len(r.Findings) > 0 && runs < 2*cleanRepeats {
 			runs++
 		}
@@ -32,13 +32,18 @@ func (e *explorer) repeatClean(ctx context.Context, runs int) error {
 	return nil
 }
 
-// runClean reports what differs from the first clean run, and keeps later runs from being blamed for it.
+// runClean reports what differs from the first clean run. It goes on to the end all the same.
 func (e *explorer) runClean(ctx context.Context, start time.Time) (*run.Result, error) {
 	r, err := e.execute(ctx, nil, start)
-	if r == nil {
-		return nil, err
+	if r != nil {
+		e.acceptChance(r.Findings)
 	}
-	for _, found := range r.Findings {
+	return r, err
+}
+
+// acceptChance keeps what has come about with no fault, and keeps later runs from being blamed for it.
+func (e *explorer) acceptChance(findings []run.Found) {
+	for _, found := range findings {
 		e.clean.Baseline.Accept(found.Finding)
 		if len(found.Unsteady) > 1 {
 			e.notef("these differ between clean runs, and were not compared: %s", strings.Join(slices.Compact(slices.Clone(found.Unsteady)), "; "))
@@ -47,36 +52,40 @@ func (e *explorer) runClean(ctx context.Context, start time.Time) (*run.Result, 
 		if found.Problem != check.Diverged {
 			detail = fmt.Sprintf("a later clean run had what the first did not (%s): %s", found.Problem, detail)
 		}
-		e.keep(stageRepeats, nil, random(found, detail))
+		e.keep(nil, random(found, detail))
 	}
-	return r, err
 }
 
 // runFaulted keeps each failure of the run that is the simplest of its kind, and as what it is: the fault's
 // doing, or chance.
-func (e *explorer) runFaulted(ctx context.Context, at stage, s fault.Schedule) (*run.Result, error) {
+func (e *explorer) runFaulted(ctx context.Context, s fault.Schedule) (*run.Result, error) {
 	r, err := e.execute(ctx, s, e.epoch)
+	// What ends a run before any fault is chance. Once that is accepted, the run gets as far as its fault.
+	for tries := 0; r != nil && len(r.Findings) > 0 && !r.Trace.AnyStruck(); tries++ {
+		if e.acceptChance(r.Findings); err != nil || tries == faultedRepeats {
+			return r, err
+		}
+		r, err = e.execute(ctx, s, e.epoch)
+	}
 	if r == nil {
 		return nil, err
 	}
-	wanted := slices.DeleteFunc(slices.Clone(r.Findings), func(found run.Found) bool {
-		return !e.failures.wants(e.failure(at, s, found)) || err == nil && e.failures[random(found, "").ID()] != nil
-	})
+	findings := slices.DeleteFunc(slices.Clone(r.Findings), func(found run.Found) bool { return err == nil && e.failures[random(found, "").ID()] != nil })
+	wanted := slices.DeleteFunc(slices.Clone(findings), func(found run.Found) bool { return !e.wants(s, found) })
 	if err == nil && len(wanted) > 0 && e.cleanRuns < cleanRepeats {
 		if err := e.repeatClean(ctx, cleanRepeats); err != nil {
 			return nil, err
 		}
 		// Those runs may have shown that what this one found is random.
-		return e.runFaulted(ctx, at, s)
+		return e.runFaulted(ctx, s)
 	}
 	for i := 0; i < faultedRepeats && err == nil && len(wanted) > 0; i++ {
 		var again *run.Result
 		if again, err = e.execute(ctx, s, e.epoch); err == nil {
-			doubt(wanted, again)
+			doubt(findings, again)
 		}
 	}
-	e.saw(s, r.Findings)
-	e.keep(at, s, wanted...)
+	e.keep(s, findings...)
 	return r, err
 }
 

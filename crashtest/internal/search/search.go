@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -14,7 +15,6 @@ import (
 	"github.com/statusguard/statusguard/crashtest/internal/fault"
 	"github.com/statusguard/statusguard/crashtest/internal/run"
 	"github.com/statusguard/statusguard/crashtest/internal/timeline"
-	"github.com/statusguard/statusguard/internal/ids"
 )
 
 // Options say what to explore.
@@ -27,12 +27,12 @@ type Options struct {
 	// Replay, if set, is the only schedule to run.
 	Replay                                                *fault.Token
 	Pairs, Orders, Interleavings, Switches, StaleRestarts int
+	// Budget is the real time that the search may take. 0 is any.
+	Budget time.Duration
 	// Known holds the IDs of the failures that are accepted.
 	Known []string
 	// Progress is told how a long search is going.
 	Progress func(string)
-
-	randomIDs bool
 }
 
 // Outcome is what a search has covered and found.
@@ -46,27 +46,34 @@ type Outcome struct {
 }
 
 // Coverage counts the schedules of one class.
-type Coverage struct{ Ran, Failed, CutOff int }
+type Coverage struct{ Ran, Failed, CutOff, Unreached, Astray int }
 
 // explorer is used by one goroutine.
 type explorer struct {
 	Options
 	Outcome
 	// epoch is the virtual time at which runs start.
-	epoch   time.Time
-	overlap overlap
+	epoch time.Time
+	// serial keeps the operator's reconciles from overlapping.
+	serial bool
 
-	clean    *run.Result
+	deadline time.Time
+
+	clean *run.Result
+	// origin is the trace of the run without faults by whose places the schedules go.
+	origin   *fault.Trace
 	failures failures
-	kept     int
-	// commonest holds the least rarity of the runs that had a finding, by its ID.
-	commonest map[string]int
+	found    int
 	// cleanRuns counts those that have been compared with the first.
 	cleanRuns int
-	// missed counts the runs that ended before all their faults had struck.
-	missed  int
-	logged  time.Time
-	drewIDs bool
+	logged    time.Time
+}
+
+func newExplorer(o Options, serial bool) *explorer {
+	return &explorer{
+		Options: o, Outcome: Outcome{Coverage: map[fault.Class]Coverage{}},
+		epoch: time.Now().Truncate(time.Second), serial: serial, failures: failures{}, logged: time.Now(), deadline: time.Now().Add(o.Budget),
+	}
 }
 
 // errStuck ends the search once a run has been left behind, which would slow and disturb any further run.
@@ -74,22 +81,25 @@ var errStuck = errors.New("a run was left behind")
 
 // Explore returns what it has found even if it also returns an error.
 func Explore(ctx context.Context, o Options) (Outcome, error) {
-	e, err := exploreAroundIDs(ctx, o)
+	e, err := exploreAroundLocks(ctx, o)
 	if errors.Is(err, errStuck) {
 		e.notef("the search was cut off at a run that could not be ended")
 		err = nil
-	}
-	if e.missed > 0 {
-		e.notef("%d runs ended before their fault struck, and are not counted: the controllers' requests vary from run to run", e.missed)
 	}
 	e.Failures = e.sorted()
 	return e.Outcome, err
 }
 
 func (e *explorer) explore(ctx context.Context) (err error) {
-	if e.clean, err = e.execute(ctx, nil, e.epoch); e.clean != nil {
+	if e.clean, err = e.execute(ctx, nil, e.epoch); err == nil && e.clean.Admitted != nil {
+		plan := *e.Plan
+		plan.Objects, plan.Admitted = e.clean.Admitted, true
+		e.Plan = &plan
+		return e.explore(ctx)
+	}
+	if e.clean != nil {
 		e.Timeline = e.clean.Lines.String()
-		e.keep(stageClean, nil, e.clean.Findings...)
+		e.keep(nil, e.clean.Findings...)
 	}
 	if err != nil {
 		return err
@@ -123,6 +133,26 @@ func (e *explorer) explore(ctx context.Context) (err error) {
 	return nil
 }
 
+func (e *explorer) injectFaults(ctx context.Context) (err error) {
+	origin := e.clean
+	if e.clean.Baseline.Lingered {
+		if origin, err = e.runClean(ctx, e.epoch); err != nil {
+			return err
+		}
+	}
+	if !origin.Finished {
+		// The first is numbered a little differently, so runs may go astray. But it covers the whole scenario.
+		origin = e.clean
+	}
+	e.origin = origin.Trace
+	return e.work(ctx, e.stages(origin))
+}
+
+// unfinished reports whether time has run out.
+func (e *explorer) unfinished() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(e.Coverage)), func(c Coverage) bool { return c.Unreached > 0 })
+}
+
 func (e *explorer) describeClean() {
 	e.Writes, e.Effects, _ = e.clean.Trace.Count()
 	if repeats := e.clean.Baseline.Repeats; repeats > 0 {
@@ -148,7 +178,7 @@ func (e *explorer) replay(ctx context.Context) error {
 		return err
 	}
 	e.Timeline = r.Lines.String()
-	if e.keep(stageSingles, schedule, r.Findings...); len(r.Findings) == 0 && !r.Passed() {
+	if e.keep(schedule, r.Findings...); len(r.Findings) == 0 && !r.Passed() {
 		return fmt.Errorf("the run ended before every fault of %q had struck: the token is from another scenario, or the controllers have changed", e.Replay)
 	}
 	return err
@@ -166,16 +196,11 @@ func (e *explorer) execute(ctx context.Context, s fault.Schedule, start time.Tim
 		e.logged = time.Now()
 		e.Progress(fmt.Sprintf("crashtest: %s and %s so far; now at %q", timeline.Count(e.Runs, "run"), timeline.Count(len(e.failures), "failure"), e.token(s)))
 	}
-	options := run.Options{Host: e.Host, Start: start, Token: e.token(s), Wary: e.overlap == wary}
+	options := run.Options{Host: e.Host, Start: start, Token: e.token(s)}
 	if e.clean != nil {
 		options.Baseline = e.clean.Baseline
 	}
-	var sequence ids.Sequence
-	if !e.randomIDs {
-		options.IDs = &sequence
-	}
 	r, err := e.Plan.Run(ctx, options)
-	e.drewIDs = e.drewIDs || sequence.Used()
 	if e.Runs++; err != nil {
 		return nil, err
 	}
@@ -185,18 +210,16 @@ func (e *explorer) execute(ctx context.Context, s fault.Schedule, start time.Tim
 	switch err := e.Plan.Server.Reset(); {
 	case err != nil:
 		return nil, err
-	case r.Overlaps:
-		return nil, errOverlap
 	case r.Stuck == nil:
 		return r, nil
-	case r.Stuck.Cause == bubble.Lock && e.overlap == free:
+	case r.Stuck.Cause == bubble.Lock && !e.serial:
 		return nil, errLocked
 	}
 	return r, errStuck
 }
 
 func (e *explorer) token(s fault.Schedule) fault.Token {
-	return fault.Token{Schedule: s, Serial: e.overlap == serial}
+	return fault.Token{Schedule: s, Serial: e.serial}
 }
 
 func (e *explorer) notef(format string, args ...any) {
@@ -208,6 +231,6 @@ func (e *explorer) notef(format string, args ...any) {
 // nothingExplored is left out if a failure already says why.
 func (e *explorer) nothingExplored(detail string) {
 	if !e.hasNewFailure() {
-		e.keep(stageLast, nil, run.Found{Finding: check.Findingf(check.NothingExplored, "no fault", "%s", detail), Lines: e.clean.Lines})
+		e.keep(nil, run.Found{Finding: check.Findingf(check.NothingExplored, "no fault", "%s", detail), Lines: e.clean.Lines})
 	}
 }

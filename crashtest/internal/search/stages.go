@@ -1,193 +1,125 @@
 package search
 
 import (
-	"context"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/statusguard/statusguard/crashtest/internal/fault"
 	"github.com/statusguard/statusguard/crashtest/internal/run"
 )
 
-// injectFaults runs every single fault, then other orders, pairs and interleavings. A schedule is only ever
-// extended if its own run has passed.
-func (e *explorer) injectFaults(ctx context.Context) error {
-	if !e.Plan.Thorough {
-		e.Skip |= fault.Thorough
-	}
-	origin := e.clean
-	if e.clean.Baseline.Lingered {
-		var err error
-		if origin, err = e.runClean(ctx, e.epoch); err != nil {
-			return err
-		}
-	}
-	random := rand.New(rand.NewPCG(e.Seed, 0)) // A seed must give the same choice every time.
-	pairs := &sample{limit: e.Pairs, random: random}
-	for _, stage := range []func() error{
-		func() error { return e.singles(ctx, origin, pairs, random) },
-		func() error { return e.orders(ctx, origin, random) },
-		func() error { return e.sampled(ctx, fault.Pairs, pairs, nil) },
-		func() error { return e.interleavings(ctx, origin, random) },
-	} {
-		if err := stage(); err != nil {
-			return err
-		}
-	}
-	return nil
+// planner turns the clean run into stages: every single fault, then other orders, pairs and interleavings. A
+// schedule is only ever extended if its own run has passed.
+type planner struct {
+	*explorer
+	origin *run.Result
+	// usual holds the writes of the clean run.
+	usual      map[uint64]bool
+	stepTiming *stage
+	pairs      *sample
+	// hurried holds the states that an early step has been set to follow.
+	hurried map[hurriedState]bool
 }
 
-// explores reports whether a class is to be, and if so lists it in the coverage.
-func (e *explorer) explores(class fault.Class) bool {
-	if e.Skip&class == 0 {
-		e.cutOff(class, 0)
-	}
-	return e.Skip&class == 0
+type hurriedState struct {
+	aftermath uint64
+	step      fault.Kind
 }
 
-func (e *explorer) cutOff(class fault.Class, schedules int) {
-	c := e.Coverage[class]
-	c.CutOff += schedules
-	e.Coverage[class] = c
-}
-
-func (e *explorer) wanted(faults []fault.Fault) []fault.Fault {
-	return slices.DeleteFunc(faults, func(f fault.Fault) bool { return e.Skip&f.Kind.Class() != 0 })
-}
-
-func (e *explorer) singles(ctx context.Context, origin *run.Result, pairs *sample, random *rand.Rand) error {
-	for class := fault.Crashes; class <= fault.LastingErrors; class <<= 1 {
-		if class&(fault.Orders|fault.Pairs|fault.Interleavings) == 0 {
-			e.explores(class)
-		}
-	}
-	singles := e.wanted(append(origin.Trace.NextFaults(), origin.Trace.ThoroughFaults(e.clean.Baseline.CanLandEarly)...))
-	singles = e.boundRestarts(singles, random)
-	for i := 0; i < len(singles); i++ {
-		first := singles[i]
-		r, err := e.try(ctx, first.Kind.Class(), fault.Schedule{first})
-		if err != nil {
-			return err
-		}
-		if !r.Passed() || first.Kind.Class()&fault.Thorough != 0 {
-			continue
-		}
-		// The longest lag shows how many shorter ones there are.
-		if first.Kind == fault.StaleRead && first.N == fault.MaxStalePasses {
-			for n := 1; n < r.StalePasses; n++ {
-				singles = append(singles, fault.Fault{Kind: fault.StaleRead, At: first.At, N: n})
+func (e *explorer) stages(origin *run.Result) (stages []*stage) {
+	p := &planner{explorer: e, origin: origin, usual: origin.Trace.Writes(), pairs: e.newSample(e.Pairs), hurried: map[hurriedState]bool{}}
+	clean := e.clean.Baseline
+	singles := slices.Concat(origin.Trace.NextFaults(), origin.Trace.LoneFaults(clean.CanLandEarly), origin.Trace.Shortcuts(clean.CanSkipToStuck))
+	of := func(class fault.Class) *stage {
+		s := &stage{class: class}
+		for _, f := range singles {
+			if f.Kind.Class() == class {
+				s.todo = append(s.todo, fault.Schedule{f})
 			}
 		}
-		if e.Skip&fault.Pairs == 0 {
-			for _, second := range e.wanted(r.Trace.NextFaults()) {
-				pairs.offer(fault.Schedule{first, second})
-			}
+		if class&fault.Reshaping == 0 {
+			s.passed = func(first fault.Schedule, r *run.Result) { p.extend(s, first, r) }
 		}
-	}
-	return nil
-}
-
-// boundRestarts thins out the stale restarts, whose number grows with the square of the writes.
-func (e *explorer) boundRestarts(singles []fault.Fault, random *rand.Rand) []fault.Fault {
-	restarts := &sample{limit: e.StaleRestarts, random: random}
-	for _, f := range singles {
-		if f.Kind == fault.StaleRestart {
-			restarts.offer(fault.Schedule{f})
-		}
-	}
-	if restarts.offered == len(restarts.chosen) {
-		return singles
-	}
-	e.cutOff(fault.StaleRestarts, restarts.offered-len(restarts.chosen))
-	return slices.DeleteFunc(singles, func(f fault.Fault) bool {
-		return f.Kind == fault.StaleRestart && !slices.ContainsFunc(restarts.chosen, func(s fault.Schedule) bool { return s[0] == f })
-	})
-}
-
-// orders goes breadth first: all orders that depart once from first come, first served, then twice.
-func (e *explorer) orders(ctx context.Context, origin *run.Result, random *rand.Rand) error {
-	if !e.explores(fault.Orders) {
-		return nil
-	}
-	shuffled := func(s []fault.Schedule) []fault.Schedule {
-		random.Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
 		return s
 	}
-	// A controller that always goes last is many departures at once, so those runs come first.
-	level := append(origin.Trace.SlowControllers(), shuffled(origin.Trace.NextOrders())...)
-	for tried := 0; len(level) > 0; {
-		var next []fault.Schedule
-		for i, s := range level {
-			if tried++; tried > e.Orders {
-				e.cutOff(fault.Orders, len(level)-i+len(next))
-				return nil
-			}
-			r, err := e.try(ctx, fault.Orders, s)
-			if err != nil {
-				return err
-			}
-			if s[0].Kind == fault.OtherOrder && r.Passed() {
-				next = append(next, r.Trace.NextOrders()...)
-			}
+	p.stepTiming = of(fault.StepTiming)
+	for _, s := range []*stage{
+		of(fault.Crashes), of(fault.FailedWrites), of(fault.LostReplies), of(fault.StaleReads), p.bounded(of(fault.StaleRestarts)),
+		p.stepTiming, of(fault.LongOutages), of(fault.LastingErrors),
+		p.levels(fault.Orders, e.Orders, e.Orders, (*fault.Trace).NextOrders, origin.Trace.SlowControllers()),
+		{class: fault.Pairs, later: p.pairs},
+		p.levels(fault.Interleavings, e.Interleavings, e.Switches, (*fault.Trace).NextSwitches, nil),
+	} {
+		if e.Skip&s.class == 0 {
+			stages = append(stages, s)
 		}
-		level = shuffled(next)
 	}
-	return nil
+	return stages
 }
 
-// interleavings runs a sample of the schedules with one switch, then of those with one more, as far as the
-// limit lasts.
-func (e *explorer) interleavings(ctx context.Context, origin *run.Result, random *rand.Rand) error {
-	if !e.explores(fault.Interleavings) {
-		return nil
+func (e *explorer) newSample(limit int) *sample { return &sample{limit: limit, seed: e.Seed} }
+
+// bounded thins out the stale restarts, whose number grows with the square of the writes.
+func (p *planner) bounded(restarts *stage) *stage {
+	restarts.later = p.newSample(p.StaleRestarts)
+	for _, s := range restarts.todo {
+		restarts.later.offer(nil, s[0], p.origin.Trace.RestartLikeness(s[0]))
 	}
-	next := &sample{limit: e.Interleavings, random: random}
-	next.offer(origin.Trace.NextSwitches()...)
-	for switches := 1; switches <= e.Switches && next.offered > 0; switches++ {
-		level := next
-		next = &sample{limit: level.limit - len(level.chosen), random: random}
-		if err := e.sampled(ctx, fault.Interleavings, level, func(r *run.Result) { next.offer(r.Trace.NextSwitches()...) }); err != nil {
-			return err
-		}
-	}
-	e.cutOff(fault.Interleavings, next.offered)
-	return nil
+	restarts.todo = nil
+	return restarts
 }
 
-// sampled runs what a sample has kept. passed may be nil.
-func (e *explorer) sampled(ctx context.Context, class fault.Class, s *sample, passed func(*run.Result)) error {
-	if !e.explores(class) {
-		return nil
-	}
-	e.cutOff(class, s.offered-len(s.chosen))
-	for _, schedule := range s.chosen {
-		r, err := e.try(ctx, class, schedule)
-		if err != nil {
-			return err
-		}
-		if passed != nil && r.Passed() {
-			passed(r)
+// extend adds what can follow a single fault that has passed.
+func (p *planner) extend(s *stage, schedule fault.Schedule, r *run.Result) {
+	first := schedule[0]
+	// The longest lag shows how many shorter ones there are.
+	if first.Kind == fault.StaleRead && first.N == fault.MaxStalePasses {
+		for n := 1; n < r.StalePasses; n++ {
+			s.todo = append(s.todo, fault.Schedule{{Kind: fault.StaleRead, At: first.At, N: n}})
 		}
 	}
-	return nil
+	if p.Skip&fault.Pairs != 0 {
+		return
+	}
+	seconds := r.Trace.NextFaults()
+	if s.class&(fault.Crashes|fault.FailedWrites|fault.LostReplies) != 0 {
+		at, steps := r.Trace.NextSteps(p.clean.Baseline.CanLandEarly, p.clean.Baseline.CanDeleteEarly)
+		for _, step := range steps {
+			// A step that comes at once is tried in each distinct state. The rest take their chance among the pairs.
+			key := hurriedState{r.Trace.Aftermath(first), step.Kind}
+			if urgent := step.Kind == fault.EarlyDelete || first.Kind == fault.CrashAfter || first.Kind == fault.FailedWrite; step.At == at && urgent && !p.hurried[key] {
+				p.hurried[key], p.stepTiming.todo = true, append(p.stepTiming.todo, schedule.With(step))
+			} else {
+				seconds = append(seconds, step)
+			}
+		}
+	}
+	for _, second := range seconds {
+		if p.Skip&second.Kind.Class() == 0 {
+			p.pairs.offer(schedule, second, r.Trace.PairLikeness(second, p.usual))
+		}
+	}
 }
 
-// try runs a schedule and counts it.
-func (e *explorer) try(ctx context.Context, class fault.Class, s fault.Schedule) (*run.Result, error) {
-	r, err := e.runFaulted(ctx, stageOf(class), s)
-	if r == nil {
-		return nil, err
+// levels goes breadth first: a sample of the schedules that depart once from the clean run, then of those that do
+// so twice, as far as the limit and the depth allow. first come before them all, and are not extended.
+func (p *planner) levels(class fault.Class, limit, depth int, next func(*fault.Trace) []fault.Schedule, first []fault.Schedule) *stage {
+	s := &stage{class: class, todo: first[:min(len(first), limit)], cutOff: max(len(first)-limit, 0)}
+	s.later = p.newSample(limit - len(s.todo))
+	offer := func(t *fault.Trace) {
+		for _, schedule := range next(t) {
+			n := len(schedule) - 1
+			if n >= depth {
+				s.cutOff++
+				continue
+			}
+			s.later.offer(schedule[:n], schedule[n], t.Likeness(schedule[n]))
+		}
 	}
-	c := e.Coverage[class]
-	switch {
-	case len(r.Findings) > 0:
-		c.Ran++
-		c.Failed++
-	case r.Passed():
-		c.Ran++
-	case !r.Void:
-		e.missed++
+	offer(p.origin.Trace)
+	s.passed = func(schedule fault.Schedule, r *run.Result) {
+		if schedule[0].Kind != fault.Slowness {
+			offer(r.Trace)
+		}
 	}
-	e.Coverage[class] = c
-	return r, err
+	return s
 }

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -24,8 +25,14 @@ func (c Change) Field() string {
 }
 
 // Diff lists what differs from before to after.
-func Diff(before, after *Snapshot) []Change {
-	var changes []Change
+func Diff(before, after *Snapshot) []Change { return slices.Collect(Changes(before, after)) }
+
+// Changes is Diff for a caller that may not need it all.
+func Changes(before, after *Snapshot) iter.Seq[Change] {
+	return func(yield func(Change) bool) { eachChange(before, after, yield) }
+}
+
+func eachChange(before, after *Snapshot, yield func(Change) bool) {
 	for _, name := range sortedKeys(before.things, after.things) {
 		a, b := slices.Clone(before.things[name]), slices.Clone(after.things[name])
 		for i := len(a) - 1; i >= 0; i-- {
@@ -35,12 +42,12 @@ func Diff(before, after *Snapshot) []Change {
 		}
 		for i := range max(len(a), len(b)) {
 			for _, c := range Fields(at(a, i), at(b, i)) {
-				c.Thing, c.Alike = name, len(before.things[name])-len(a)
-				changes = append(changes, c)
+				if c.Thing, c.Alike = name, len(before.things[name])-len(a); !yield(c) {
+					return
+				}
 			}
 		}
 	}
-	return changes
 }
 
 // Fields lists what differs between two JSON values.

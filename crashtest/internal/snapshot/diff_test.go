@@ -26,7 +26,7 @@ func TestDiffNamesWhatDiffers(t *testing.T) {
 			if err := json.Unmarshal([]byte(text), &content); err != nil {
 				t.Fatal(err)
 			}
-			s.AddObject("Pod", content, content["repeatable"] == true, nil)
+			s.AddObject("Pod", Object{Content: content, Repeatable: content["repeatable"] == true})
 		}
 		return s
 	}

@@ -3,8 +3,10 @@ package snapshot
 
 import (
 	"cmp"
+	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -31,6 +33,8 @@ type Names struct {
 	Generated map[string]string
 	// UID describes the object that has or had a UID, or returns "".
 	UID func(uid string) string
+	// Allocated describes an address or a port that the server has chosen, or returns "". It may be nil.
+	Allocated func(address string) string
 }
 
 // maskGenerated goes from the longest name to the shortest, since one can be the prefix of another.
@@ -48,6 +52,39 @@ func (n Names) maskGenerated(s string) string {
 	return s
 }
 
+// maskAllocated looks up each word that may be an IPv4 address or a node port, and a text that is an IPv6 address.
+func (n Names) maskAllocated(s string) string {
+	if n.Allocated == nil {
+		return s
+	}
+	if strings.Count(s, ":") >= 2 && strings.Trim(s, "0123456789abcdef:") == "" {
+		return cmp.Or(n.describe(s), s)
+	}
+	const shortest = 5
+	for start := 0; start+shortest <= len(s); start++ {
+		end := start
+		for end < len(s) && (digit(s[end]) || s[end] == '.' && end > start && end+1 < len(s) && digit(s[end+1])) {
+			end++
+		}
+		if end-start >= shortest && (start == 0 || !alphanumeric(s[start-1])) && (end == len(s) || !alphanumeric(s[end])) {
+			if mask := n.describe(s[start:end]); mask != "" {
+				return s[:start] + mask + n.maskAllocated(s[end:])
+			}
+		}
+		start = end
+	}
+	return s
+}
+
+func (n Names) describe(address string) string {
+	if owner := n.Allocated(address); owner != "" {
+		return "<" + owner + ">"
+	}
+	return ""
+}
+
+func digit(c byte) bool { return '0' <= c && c <= '9' }
+
 // Text masks one text.
 func (m *Masker) Text(s string, names Names) string {
 	for _, p := range m.patterns {
@@ -61,7 +98,7 @@ func (m *Masker) Text(s string, names Names) string {
 			return "<uuid>"
 		})
 	}
-	s = names.maskGenerated(s)
+	s = names.maskGenerated(names.maskAllocated(s))
 	if strings.Count(s, ":") >= 2 {
 		s = m.clock.ReplaceAllLiteralString(s, "<time>")
 	}
@@ -86,7 +123,7 @@ func MaskIDs(s, mask string) string {
 }
 
 func alphanumeric(c byte) bool {
-	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || digit(c)
 }
 
 // value returns a masked copy of a JSON value.
@@ -94,6 +131,12 @@ func (m *Masker) value(v any, names Names) any {
 	switch v := v.(type) {
 	case string:
 		return m.Text(v, names)
+	case int64:
+		if names.Allocated != nil && v >= 10000 && v <= math.MaxUint16 {
+			if mask := names.describe(strconv.FormatInt(v, 10)); mask != "" {
+				return mask
+			}
+		}
 	case []any:
 		out := make([]any, len(v))
 		for i, item := range v {

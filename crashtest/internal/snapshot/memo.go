@@ -11,27 +11,40 @@ type Memo struct{ last atomic.Pointer[masking] }
 type masking struct {
 	masked    any
 	generated map[string]string
-	uids      map[string]string
+	// These hold what was looked up, with the answers.
+	uids, addresses map[string]string
 }
 
 func (m *Memo) get(names Names, mask func(Names) any) any {
 	if last := m.last.Load(); last != nil && last.holdsFor(names) {
 		return last.masked
 	}
-	next := &masking{generated: names.Generated, uids: map[string]string{}}
-	next.masked = mask(Names{Generated: names.Generated, UID: func(uid string) string {
-		next.uids[uid] = names.UID(uid)
-		return next.uids[uid]
-	}})
+	next := &masking{generated: names.Generated}
+	next.masked = mask(Names{Generated: names.Generated, UID: recording(&next.uids, names.UID), Allocated: recording(&next.addresses, names.Allocated)})
 	m.last.Store(next)
 	return next.masked
 }
 
+func recording(answers *map[string]string, lookUp func(string) string) func(string) string {
+	if lookUp == nil {
+		return nil
+	}
+	*answers = map[string]string{}
+	return func(name string) string {
+		(*answers)[name] = lookUp(name)
+		return (*answers)[name]
+	}
+}
+
 func (m *masking) holdsFor(names Names) bool {
-	for uid, owner := range m.uids {
-		if names.UID(uid) != owner {
+	return answersAlike(m.uids, names.UID) && answersAlike(m.addresses, names.Allocated) && maps.Equal(m.generated, names.Generated)
+}
+
+func answersAlike(answers map[string]string, lookUp func(string) string) bool {
+	for name, answer := range answers {
+		if lookUp(name) != answer {
 			return false
 		}
 	}
-	return maps.Equal(m.generated, names.Generated)
+	return true
 }

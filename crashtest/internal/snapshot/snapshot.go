@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 	"reflect"
@@ -26,17 +27,24 @@ func (s *Snapshot) Add(name string, value any) {
 	s.insert(name, s.masker.value(value, s.names), false)
 }
 
-// AddObject records an API object, which it does not change. Equal copies of a repeatable one count once. memo may
-// be nil. It belongs to this content and this snapshot's masker.
-func (s *Snapshot) AddObject(name string, content map[string]any, repeatable bool, memo *Memo) {
-	if memo == nil {
-		memo = &Memo{}
-	}
-	s.insert(name, memo.get(s.names, func(names Names) any { return s.masker.object(content, names) }), repeatable)
+// Object is an API object, with how to compare it.
+type Object struct {
+	Content map[string]any
+	Lists   *Lists
+	// Repeatable makes equal copies count once.
+	Repeatable bool
+	// Memo may be nil. It belongs to this content and to one masker.
+	Memo *Memo
 }
 
-func (m *Masker) object(content map[string]any, names Names) map[string]any {
-	masked, _ := m.value(content, names).(map[string]any)
+// AddObject records an object, which it does not change.
+func (s *Snapshot) AddObject(name string, o Object) {
+	s.insert(name, cmp.Or(o.Memo, &Memo{}).get(s.names, func(names Names) any { return s.masker.object(o, names) }), o.Repeatable)
+}
+
+func (m *Masker) object(o Object, names Names) map[string]any {
+	masked, _ := m.value(o.Content, names).(map[string]any)
+	o.Lists.sort(masked)
 	if metadata, ok := masked["metadata"].(map[string]any); ok {
 		delete(metadata, "resourceVersion")
 		delete(metadata, "managedFields")
@@ -73,7 +81,8 @@ func equal(a, b any) bool {
 	switch a := a.(type) {
 	case map[string]any:
 		b, ok := b.(map[string]any)
-		return ok && (a == nil) == (b == nil) && maps.EqualFunc(a, b, equal)
+		// Most objects are the very same in two states.
+		return ok && (reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer() || (a == nil) == (b == nil) && maps.EqualFunc(a, b, equal))
 	case []any:
 		b, ok := b.([]any)
 		return ok && (a == nil) == (b == nil) && slices.EqualFunc(a, b, equal)

@@ -69,7 +69,7 @@ func (o *Object) Into(target runtime.Object, gvk schema.GroupVersionKind) error 
 	if u, ok := target.(runtime.Unstructured); ok {
 		u.SetUnstructuredContent(runtime.DeepCopyJSON(o.Object))
 	} else {
-		decoded, err := o.decode(reflect.TypeOf(target))
+		decoded, err := o.Decoded(reflect.TypeOf(target))
 		if err != nil {
 			return err
 		}
@@ -88,7 +88,8 @@ func (o *Object) Reply(target runtime.Object, gvk schema.GroupVersionKind) error
 	return o.Into(target, schema.GroupVersionKind{})
 }
 
-func (o *Object) decode(t reflect.Type) (runtime.Object, error) {
+// Decoded returns the object as a pointer of type t. The result is shared, and must not be changed.
+func (o *Object) Decoded(t reflect.Type) (runtime.Object, error) {
 	type result struct {
 		object runtime.Object
 		err    error

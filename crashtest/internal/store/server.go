@@ -58,6 +58,8 @@ var ErrEnvironment = errors.New("the test cannot run")
 type Server interface {
 	// Mapper knows the kinds that are served. It does no I/O.
 	Mapper() meta.RESTMapper
+	// Resources is what discovery lists. It does no I/O either.
+	Resources() []*metav1.APIResourceList
 	Do(Request) (Result, error)
 	// Reset removes every object that was created through Do.
 	Reset() error

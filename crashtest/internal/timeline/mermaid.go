@@ -7,6 +7,9 @@ import (
 	"unicode"
 )
 
+// maxDiagram is about as many lines as a diagram can have and still be drawn.
+const maxDiagram = 150
+
 // Mermaid draws the timeline as a sequence diagram that ends in a note with the headline.
 func (l Lines) Mermaid(headline string) string {
 	var (
@@ -20,7 +23,12 @@ func (l Lines) Mermaid(headline string) string {
 		return fmt.Sprintf("P%d", slices.Index(actors, name))
 	}
 	server := participant("API server")
-	for _, r := range l.rows() {
+	rows := l.rows()
+	for i, shown := range choose(slices.Collect(strings.Lines(l.String())), maxDiagram, headline) {
+		r := rows[i]
+		if !shown {
+			continue
+		}
 		text := escape(r.words)
 		if r.number > 0 {
 			text = fmt.Sprintf("%d. %s", r.number, text)

@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	// A timeline of more than longTimeline lines shows only those near its faults and ends.
-	longTimeline, near = 150, 25
 	// A block of up to maxBlock lines is folded where it stands minRepeats times in a row.
 	maxBlock, minRepeats = 12, 3
 	maxText              = 400
@@ -25,12 +23,12 @@ type row struct {
 	words  string
 }
 
-// String numbers the lines. It folds repeats, and the parts of a long run that are far from its faults and ends.
+// String numbers the lines. It folds only those that repeat others.
 func (l Lines) String() string {
 	var b strings.Builder
 	for _, r := range l.rows() {
 		if r.number == 0 {
-			fmt.Fprintf(&b, "%17s(%s)\n", "", r.words)
+			b.WriteString(gap(r.words))
 			continue
 		}
 		at, indent := r.at.Round(time.Millisecond), ""
@@ -38,7 +36,7 @@ func (l Lines) String() string {
 			at = at.Round(time.Second)
 		}
 		if r.kind == fault {
-			indent = ">>> "
+			indent = faultMark
 		} else if r.kind > begin {
 			indent = "  "
 		}
@@ -46,6 +44,8 @@ func (l Lines) String() string {
 	}
 	return b.String()
 }
+
+func gap(words string) string { return fmt.Sprintf("%17s(%s)\n", "", words) }
 
 func (l Lines) rows() []row {
 	var kept []row
@@ -57,14 +57,6 @@ func (l Lines) rows() []row {
 		}
 	}
 	kept, repeated := foldRepeats(kept)
-	show := make([]bool, len(kept))
-	for i, r := range kept {
-		if len(kept) <= longTimeline || r.kind == fault || i == 0 || i == len(kept)-1 {
-			for j := max(i-near, 0); j < min(i+near, len(kept)); j++ {
-				show[j] = true
-			}
-		}
-	}
 	var rows []row
 	last := 0
 	gapUpTo := func(number int) {
@@ -72,11 +64,9 @@ func (l Lines) rows() []row {
 			rows = append(rows, row{words: Count(number-last-1, "line") + " left out" + repeated[last]})
 		}
 	}
-	for i, r := range kept {
-		if show[i] {
-			gapUpTo(r.number)
-			rows, last = append(rows, r), r.number
-		}
+	for _, r := range kept {
+		gapUpTo(r.number)
+		rows, last = append(rows, r), r.number
 	}
 	gapUpTo(len(l) + 1)
 	return rows

@@ -1,7 +1,6 @@
 package timeline
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -26,9 +25,10 @@ func record(words string) Lines {
 	return t.Lines()
 }
 
-// printed returns the lines without their times.
-func printed(l Lines) string {
-	text := regexp.MustCompile(`(?m)^ *(\d+\.) +\S+ +|^ +`).ReplaceAllString(l.String(), "$1")
+func printed(l Lines) string { return withoutTimes(l.String()) }
+
+func withoutTimes(text string) string {
+	text = regexp.MustCompile(`(?m)^ *(\d+\.) +\S+ +|^ +`).ReplaceAllString(text, "$1")
 	return strings.ReplaceAll(strings.TrimSpace(text), "\n", " ")
 }
 
@@ -47,17 +47,43 @@ func TestFolding(t *testing.T) {
 	}
 }
 
-func TestALongRunShowsItsFaultsAndEnds(t *testing.T) {
-	var words []string
+func TestAnExcerptShowsTheFaultsTheEndAndWhatTheSubjectNames(t *testing.T) {
+	line := New(time.Now())
 	for i := range 400 {
-		words = append(words, fmt.Sprint("w", i+1))
-	}
-	words[199] = "!"
-	got := printed(record(strings.Join(words, " ")))
-	for _, want := range []string{"1.w1 2.w2 ", " left out) 175.w175 ", " 199.w199 200.>>> ! 201.w201 ", " 224.w224 (", " 400.w400"} {
-		if !strings.Contains(got, want) {
-			t.Errorf("%q is missing from %s", want, got)
+		switch i + 1 {
+		case 200:
+			line.Faultf("CRASH")
+		case 215:
+			line.Remarkf("delete Secret default/key")
+		default:
+			line.Remarkf("w%d", i+1)
 		}
+	}
+	whole := line.Lines().String()
+	got := Excerpt(whole, 14, "Secret default/key is missing")
+	for _, want := range []string{" w199\n", ">>> CRASH\n", " w201\n", "delete Secret", " w400\n", "lines left out"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is missing from\n%s", want, got)
+		}
+	}
+	if strings.Count(got, "\n") > 14 || strings.Count(whole, "\n") != 400 {
+		t.Errorf("the whole has %d lines, and the excerpt is\n%s", strings.Count(whole, "\n"), got)
+	}
+}
+
+func TestAShortExcerptFoldsOnlyEvents(t *testing.T) {
+	line := New(time.Now())
+	line.Begin("a", " runs")
+	for i := range 4 {
+		line.Detailf("a", "event on Widget a: %d", i)
+	}
+	for range 5 {
+		line.Detailf("a", "again")
+	}
+	line.Remarkf("the end")
+	const want = "1.a runs 2.event on Widget a: 0 (3 events left out) 6.again (4 lines left out, which repeat the last 1 line) 11.the end"
+	if got := withoutTimes(Excerpt(line.Lines().String(), 60, "")); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
 
