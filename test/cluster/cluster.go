@@ -43,11 +43,14 @@ type Cluster struct {
 // Start runs a full kube-apiserver if KUBEBUILDER_ASSETS is set, and the
 // embedded server otherwise. The context bounds only the start; call
 // [Cluster.Stop] when done.
-func Start(ctx context.Context) (*Cluster, error) {
+func Start(ctx context.Context) (*Cluster, error) { return StartWithout(ctx) }
+
+// StartWithout is [Start] with some admission plugins of a full server turned off.
+func StartWithout(ctx context.Context, plugins ...string) (*Cluster, error) {
 	if os.Getenv(assetsVariable) == "" {
 		return StartEmbedded(ctx)
 	}
-	return start(ctx, (*Cluster).startFull)
+	return start(ctx, func(c *Cluster, _ context.Context) error { return c.startFull(plugins) })
 }
 
 // StartEmbedded runs the embedded server, whatever the environment says.
@@ -73,9 +76,12 @@ func start(ctx context.Context, launch func(*Cluster, context.Context) error) (*
 	return c, nil
 }
 
-func (c *Cluster) startFull(context.Context) error {
+func (c *Cluster) startFull(withoutPlugins []string) error {
 	// An explicit false keeps USE_EXISTING_CLUSTER from reaching a real cluster.
 	env := &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute}
+	if len(withoutPlugins) > 0 {
+		env.ControlPlane.GetAPIServer().Configure().Append("disable-admission-plugins", withoutPlugins...)
+	}
 	config, err := env.Start()
 	if err != nil {
 		return fmt.Errorf("with %s=%s: %w", assetsVariable, os.Getenv(assetsVariable), err)

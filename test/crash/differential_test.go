@@ -7,18 +7,19 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/statusguard/statusguard/crashtest"
 	v1 "github.com/statusguard/statusguard/test/api/v1"
@@ -26,99 +27,86 @@ import (
 
 type fields = map[string]any
 
-// subject is a kind, with bodies to send for it: valid, invalid and unknown to the schema.
-type subject struct {
-	gvk     schema.GroupVersionKind
-	builtIn bool
-	// base is in every whole object, and each of the bodies adds to it.
-	base   string
-	bodies []string
-	scale  bool
-	// compared lists the top-level fields that must match, for a kind whose defaults are not modelled.
-	compared []string
-}
-
-func subjects() []subject {
-	ours := []string{
-		`{"spec":{"size":1}}`, `{"spec":{"size":2,"data":{"a":"b"}}}`, `{"spec":{"size":"big"}}`, `{"spec":{"unknown":1}}`,
-		`{"status":{"phase":"Up"}}`, `{"status":{"conditions":[{"type":"Ready"}]}}`,
-		`{"status":{"conditions":[{"type":"Ready","status":"True","reason":"Up","message":"","lastTransitionTime":"2026-01-01T00:00:00Z"}]}}`,
-	}
-	return []subject{
-		{gvk: schema.GroupVersionKind{Group: "crash.statusguard.dev", Version: "v1", Kind: "Gizmo"}, scale: true, bodies: []string{
-			`{"spec":{"replicas":2}}`, `{"spec":{"replicas":-1}}`, `{"spec":{"replicas":null}}`, `{"spec":{"class":"small"}}`,
-			`{"spec":{"class":"large"}}`, `{"spec":{"free":{"x":[1,2.5]}}}`, `{"spec":{"unknown":true},"extra":1}`,
-			`{"spec":{"ports":[{"name":"a"}]}}`, `{"spec":{"ports":[{"name":"b","protocol":"UDP"}]}}`, `{"spec":{"ports":[{"name":"a"},{"name":"a"}]}}`,
-			`{"status":{"phase":"Up","replicas":1}}`, `{"status":{"phase":"far too long"}}`, `{"status":{"observedGeneration":1}}`,
-		}},
-		{gvk: v1.GroupVersion.WithKind("Plain"), bodies: ours},
-		{gvk: v1.GroupVersion.WithKind("Flat"), bodies: ours},
-		{gvk: v1.GroupVersion.WithKind("Global"), bodies: ours},
-		{gvk: schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"}, builtIn: true, bodies: []string{
-			`{"data":{"a":"1"}}`, `{"data":{"a":"2","b":"3"}}`, `{"unknown":1}`,
-		}},
-		{
-			gvk: schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}, builtIn: true, scale: true,
-			base:     `{"spec":{"selector":{"matchLabels":{"a":"b"}},"template":{"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"c","image":"i"}]}}}}`,
-			bodies:   []string{`{"spec":{"replicas":2}}`, `{"spec":{"paused":true}}`, `{"status":{"replicas":3}}`, `{"status":{"observedGeneration":1}}`},
-			compared: []string{"metadata", "status"},
-		},
-	}
-}
-
-var metadataBodies = []string{
-	`{}`, `{"metadata":{"labels":{"a":"1"}}}`, `{"metadata":{"labels":{"a":"not valid"}}}`, `{"metadata":{"annotations":{"n":"1"}}}`,
-	`{"metadata":{"finalizers":["example.com/a"]}}`, `{"metadata":{"finalizers":["example.com/b"]}}`, `{"metadata":{"finalizers":[]}}`,
-}
+const operations = 200
 
 func TestMemoryAnswersAsARealServerDoes(t *testing.T) {
-	const operations = 200
-	seeds := *seeds
 	for _, s := range subjects() {
-		t.Run(s.gvk.Kind, func(t *testing.T) {
-			if s.builtIn && !server.Full {
-				t.Skip("needs built-in kinds: set KUBEBUILDER_ASSETS")
-			}
-			outcomes := map[string]int{}
-			transcripts := func(config *rest.Config) (lines []string) {
-				kind := &unstructured.Unstructured{}
-				kind.SetGroupVersionKind(s.gvk)
-				var steps []crashtest.Step
-				for seed := range uint64(seeds) {
-					steps = append(steps, crashtest.Step{Do: func(ctx context.Context, c client.Client) error {
-						p := &player{subject: s, client: c, name: fmt.Sprint("seed-", seed), random: rand.New(rand.NewPCG(seed, 0))}
-						for i := range operations {
-							what, outcome, state := p.play(ctx)
-							outcomes[outcome]++
-							lines = append(lines, fmt.Sprintf("seed %d, operation %d: %s\n%s\n%s", seed, i, what, outcome, state))
-						}
-						return nil
-					}})
-				}
-				_, err := crashtest.Explore(t.Context(), crashtest.Scenario{
-					Config: config, CRDs: v1.CRDs(), CRDFiles: []string{"testdata"}, Steps: steps, Replay: "clean",
-					Reset: func() { lines = nil },
-					Controllers: []crashtest.Controller{{For: kind, New: func(client.Client) (reconcile.Reconciler, error) {
-						return reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) { return reconcile.Result{}, nil }), nil
-					}}},
-				})
-				if err != nil {
-					t.Fatal(err)
-				}
-				return lines
-			}
-			memory, remote := transcripts(nil), transcripts(server.Config)
-			for i := range seeds * operations {
-				if memory[i] != remote[i] {
-					t.Fatalf("before: %s\n\non the server: %s\n\nin memory: %s", remote[max(i-1, 0)], remote[i], memory[i])
-				}
-			}
-			for _, outcome := range []string{"ok", "404 NotFound", "409 Conflict", "409 AlreadyExists", "422 Invalid"} {
-				if outcomes[outcome] == 0 {
-					t.Errorf("no operation ended in %s: %v", outcome, outcomes)
-				}
-			}
+		t.Run(s.name(), func(t *testing.T) {
+			s.needServer(t)
+			compareTranscripts(t, s.inSteps(t, nil, nil), s.inSteps(t, server.Config, nil))
 		})
+	}
+}
+
+func (s subject) needServer(t *testing.T) {
+	if s.builtIn && !server.Full {
+		t.Skip("needs built-in kinds: set KUBEBUILDER_ASSETS")
+	}
+}
+
+// transcript has an entry for each of the random operations.
+func (s subject) transcript(ctx context.Context, c client.Client) (entries []string) {
+	for seed := range uint64(*seeds) {
+		p := &player{subject: s, client: c, name: fmt.Sprint("seed-", seed), random: rand.New(rand.NewPCG(seed, 0))}
+		for i := range operations {
+			what, outcome, state := p.play(ctx)
+			entries = append(entries, fmt.Sprintf("seed %d, operation %d: %s\n=> %s\n%s", seed, i, what, outcome, state))
+		}
+	}
+	return entries
+}
+
+// cleanRun runs a scenario that has no faults and no objects.
+func cleanRun(t *testing.T, s crashtest.Scenario) {
+	t.Helper()
+	s.Scheme, s.CRDs, s.CRDFiles, s.Replay = v1.NewScheme(), v1.CRDs(), []string{"testdata"}, "clean"
+	if _, err := crashtest.Explore(t.Context(), s); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// inSteps returns the transcript of a scenario's user. setup may be nil.
+func (s subject) inSteps(t *testing.T, config *rest.Config, setup func(manager.Manager) error) (entries []string) {
+	t.Helper()
+	if setup == nil {
+		setup = func(manager.Manager) error { return nil }
+	}
+	cleanRun(t, crashtest.Scenario{Config: config, Setup: setup, Steps: []crashtest.Step{{Do: func(ctx context.Context, c client.Client) error {
+		entries = s.transcript(ctx, c)
+		return nil
+	}}}})
+	return entries
+}
+
+// directly returns the transcript of a plain client of the server, and removes what that leaves.
+func (s subject) directly(t *testing.T) []string {
+	t.Helper()
+	c := directClient(t)
+	entries := s.transcript(t.Context(), c)
+	for seed := range *seeds {
+		left := (&player{subject: s, name: fmt.Sprint("seed-", seed)}).object()
+		if err := errors.Join(
+			client.IgnoreNotFound(patching(left, `{"metadata":{"annotations":null}}`)(t.Context(), c)),
+			client.IgnoreNotFound(c.Delete(t.Context(), left, client.PropagationPolicy(metav1.DeletePropagationBackground))),
+			client.IgnoreNotFound(patching(left, `{"metadata":{"finalizers":null}}`)(t.Context(), c)),
+		); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return entries
+}
+
+func compareTranscripts(t *testing.T, memory, remote []string, outcomes ...string) {
+	t.Helper()
+	for i := range *seeds * operations {
+		if memory[i] != remote[i] {
+			t.Fatalf("before: %s\n\non the server: %s\n\nin memory: %s\n\n%s", strings.Join(remote[max(i-3, 0):i], "\n"), remote[i], memory[i], cmp.Diff(remote[i], memory[i]))
+		}
+	}
+	for _, outcome := range append(outcomes, "ok", "404 NotFound", "409 Conflict", "409 AlreadyExists", "422 Invalid") {
+		if !slices.ContainsFunc(remote, func(entry string) bool { return strings.Contains(entry, "\n=> "+outcome) }) {
+			t.Errorf("no operation ended in %s", outcome)
+		}
 	}
 }
 
@@ -200,6 +188,8 @@ func (p *player) play(ctx context.Context) (what, outcome, state string) {
 		"patch status":         func() error { return c.Status().Patch(ctx, reply, mergePatch("")) },
 		"patch status, locked": func() error { return c.Status().Patch(ctx, reply, mergePatch(lock)) },
 		"patch status, by UID": func() error { return c.Status().Patch(ctx, reply, mergePatch(`{"metadata":{"uid":"other"}}`)) },
+		"patch, by UID":        func() error { return c.Patch(ctx, reply, mergePatch(`{"metadata":{"uid":"other"}}`)) },
+		"delete, by no policy": func() error { return c.Delete(ctx, p.object(), client.PropagationPolicy("background")) },
 		"patch, strictly":      func() error { return c.Patch(ctx, reply, mergePatch(""), client.FieldValidation("Strict")) },
 		"patch nothing":        func() error { return c.Patch(ctx, reply, client.RawPatch(types.MergePatchType, []byte(lock))) },
 		"patch strategically": func() error {
@@ -226,6 +216,9 @@ func (p *player) play(ctx context.Context) (what, outcome, state string) {
 			return c.SubResource("scale").Patch(ctx, p.object(), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":5}}`)))
 		}
 	}
+	for _, name := range p.without {
+		delete(operations, name)
+	}
 	name := pick(p, slices.Sorted(maps.Keys(operations))...)
 	// On a status write, Kubernetes 1.34 records an owner for the metadata that it drops, and forgets all owners
 	// if the spec is ill-typed. The embedded server, as new as the packages that memory uses, gets such requests.
@@ -235,6 +228,10 @@ func (p *player) play(ctx context.Context) (what, outcome, state string) {
 		}
 	}
 	err := operations[name]()
+	if strings.HasPrefix(name, "apply") && strings.Contains(body, "null") && err == nil && !dry {
+		// A server drops the owner of a null with the next write, which then makes a version: a known difference.
+		err = c.Patch(ctx, reply, client.RawPatch(types.MergePatchType, []byte(`{}`)))
+	}
 
 	outcome = "ok"
 	if status := apierrors.APIStatus(nil); errors.As(err, &status) {
@@ -277,9 +274,9 @@ func (p *player) show(u *unstructured.Unstructured) string {
 			metadata[name] = "set"
 		}
 	}
-	if p.compared != nil {
-		maps.DeleteFunc(u.Object, func(key string, _ any) bool { return !slices.Contains(p.compared, key) })
-	}
 	data, _ := json.Marshal(u.Object)
-	return string(data)
+	return allocated.ReplaceAllString(string(data), "<allocated>")
 }
+
+// allocated matches what a server draws: UIDs, as in a Job's selector, cluster IPs and node ports.
+var allocated = regexp.MustCompile(`[0-9a-f]{8}-[-0-9a-f]{27}|"10\.\d+\.\d+\.\d+"|:3[0-2]\d{3}\b`)

@@ -8,9 +8,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/statusguard/statusguard/test/cluster"
-
 	v1 "github.com/statusguard/statusguard/test/api/v1"
+	"github.com/statusguard/statusguard/test/cluster"
 )
 
 var (
@@ -30,7 +29,8 @@ func TestMain(m *testing.M) {
 
 func run(m *testing.M) (code int, err error) {
 	ctx := context.Background()
-	if server, err = cluster.Start(ctx); err != nil {
+	// These change what is stored, and the server in memory has no admission plugins.
+	if server, err = cluster.StartWithout(ctx, "Priority", "DefaultTolerationSeconds", "StorageObjectInUseProtection", "PersistentVolumeClaimResize"); err != nil {
 		return 0, err
 	}
 	if err = server.InstallCRDs(ctx, v1.CRDs()...); err == nil {
