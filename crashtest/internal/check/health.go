@@ -188,11 +188,15 @@ func (h *Health) Overdue(pass string) *Finding {
 
 func (h *Health) overdue(pass string) *Finding {
 	r := h.requests[pass]
-	if r == nil || r.hidden == 0 || time.Since(r.since) < h.patience || h.readsAsHealthy(r) == "" {
+	if r == nil || r.hidden == 0 || time.Since(r.since) < h.patience {
+		return nil
+	}
+	shown := h.readsAsHealthy(r)
+	if shown == "" {
 		return nil
 	}
 	return Findingf(HiddenFailure, r.object.Kind, "%s has failed for %v, yet %s of %s is still True. The last error%s: %v",
-		pass, time.Since(r.since).Round(time.Second), h.readsAsHealthy(r), r.object, r.unreturned(), r.cause)
+		pass, time.Since(r.since).Round(time.Second), shown, r.object, r.unreturned(), r.cause)
 }
 
 func (r *request) unreturned() string {

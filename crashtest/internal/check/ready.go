@@ -81,7 +81,7 @@ func (all Standings) Troubled() bool { return slices.ContainsFunc(all, Standing.
 
 // ChangedSince leaves out those whose object is as it was in an earlier state.
 func (all Standings) ChangedSince(earlier Standings) Standings {
-	return slices.DeleteFunc(slices.Clone(all), func(s Standing) bool {
+	return all.without(func(s Standing) bool {
 		return slices.ContainsFunc(earlier, func(old Standing) bool {
 			return old.Key == s.Key && old.object == s.object && old.troubled() == s.troubled()
 		})
@@ -90,7 +90,7 @@ func (all Standings) ChangedSince(earlier Standings) Standings {
 
 // Expected returns those that must become Ready. meant says which objects need not, and mayFail which passes may.
 func (all Standings) Expected(meant func(store.Key) bool, mayFail func(pass string) bool) Standings {
-	return slices.DeleteFunc(slices.Clone(all), func(s Standing) bool {
+	return all.without(func(s Standing) bool {
 		return s.exempt || readyOf(cluster.Conditions(s.object)) == "" || meant(s.Key) || slices.ContainsFunc(s.failing, mayFail)
 	})
 }
@@ -125,13 +125,20 @@ func (all Standings) NeverReady(log []cluster.Change) (findings []*Finding) {
 	return findings
 }
 
-// Stuck returns those that are in trouble, and were in the settled state before if that is given. meant
-// says which objects may be.
-func (all Standings) Stuck(before Standings, meant func(store.Key) bool) Standings {
-	return slices.DeleteFunc(slices.Clone(all), func(s Standing) bool {
-		return s.exempt || meant(s.Key) || !s.troubled() ||
-			before != nil && !slices.ContainsFunc(before, func(old Standing) bool { return old.Key == s.Key && old.troubled() })
+// InTrouble returns those that are failing or not healthy. meant says which objects may be.
+func (all Standings) InTrouble(meant func(store.Key) bool) Standings {
+	return all.without(func(s Standing) bool { return s.exempt || meant(s.Key) || !s.troubled() })
+}
+
+// AlsoTroubledIn returns those that were in trouble in an earlier state.
+func (all Standings) AlsoTroubledIn(earlier Standings) Standings {
+	return all.without(func(s Standing) bool {
+		return !slices.ContainsFunc(earlier, func(old Standing) bool { return old.Key == s.Key && old.troubled() })
 	})
+}
+
+func (all Standings) without(matches func(Standing) bool) Standings {
+	return slices.DeleteFunc(slices.Clone(all), matches)
 }
 
 // Recovered finds the objects that are stuck in the clean run, and healthy in one where a step came early. So their

@@ -171,8 +171,9 @@ func (b *Baseline) spareBefore(first, last int) map[string]int {
 // stuck returns the objects that the clean run leaves in trouble before a step: at the end, or for the second time
 // in a row. A step may well be meant to cause trouble that the next one ends.
 func (b *Baseline) stuck(step int, meant func(store.Key) bool) check.Standings {
+	troubled := b.rests[step].standings.InTrouble(meant)
 	if step == len(b.steps) {
-		return b.rests[step].standings.Stuck(nil, meant)
+		return troubled
 	}
-	return b.rests[step].standings.Stuck(append(check.Standings{}, b.before(step).standings...), meant)
+	return troubled.AlsoTroubledIn(b.before(step).standings)
 }

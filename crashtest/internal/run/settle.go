@@ -51,11 +51,12 @@ func (r *run) settle() {
 
 // limit returns until when timers are awaited.
 func (r *run) limit(quietSince time.Time) time.Time {
+	due := r.script.dueAt()
 	switch end, active := r.longFaultEnd(quietSince); {
 	case active:
-		return earlier(end, cmp.Or(r.script.dueAt(), end))
-	case !r.script.dueAt().IsZero():
-		return r.script.dueAt()
+		return earlier(end, cmp.Or(due, end))
+	case !due.IsZero():
+		return due
 	}
 	// An error always gets its retry, however long earlier errors have made the backoff.
 	return later(quietSince.Add(r.Quiet), r.lastFirstRetry())
