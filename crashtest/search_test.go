@@ -52,6 +52,36 @@ func TestChanceEarlyInAScenarioDoesNotEndTheSearch(t *testing.T) {
 	}
 }
 
+// lucky makes a ConfigMap for each size, with another value in the one run that it is given.
+func lucky(run int) crashtest.Scenario {
+	runs := 0
+	s := withSetup(body(func(ctx context.Context, c client.Client, w *Widget) (reconcile.Result, error) {
+		// The later one sorts first, since a difference is named after its first field.
+		m := &corev1.ConfigMap{ObjectMeta: named(fmt.Sprint("left-", 2-w.Spec.Size))}
+		m.Data = map[string]string{m.Name: fmt.Sprint(runs == run)}
+		return done(createOwned(ctx, c, w, m))
+	}).setup)
+	s.Reset, s.Steps, s.Skip = func() { runs++ }, []crashtest.Step{twinResize(2)}, only(crashtest.FailedWrites)
+	return s
+}
+
+func TestARunThatChanceEndsBeforeItsFaultIsMadeAgain(t *testing.T) {
+	whole := crashtest.Run(t, lucky(0))
+	// The last run has its fault after the step.
+	report, _ := crashtest.Explore(t.Context(), lucky(whole.Runs))
+	if len(report.Failures) != 1 || report.Coverage[crashtest.FailedWrites] != whole.Coverage[crashtest.FailedWrites] {
+		t.Errorf("want one failure, and the runs of\n%v\ngot:\n%v", whole, report)
+	}
+}
+
+func TestALaterCleanRunGoesOnAfterItDiffers(t *testing.T) {
+	report, _ := crashtest.Explore(t.Context(), lucky(2))
+	want := []string{"nondeterministic: ConfigMap data.left-1", "nondeterministic: ConfigMap data.left-0"}
+	if got := failureIDs(report); !slices.Equal(got, want) {
+		t.Errorf("want %q, got:\n%v", want, report)
+	}
+}
+
 func TestRunsThatMissTheirFaultAreNotCountedAsAllThereAre(t *testing.T) {
 	runs := 0
 	s := withSetup(body(func(ctx context.Context, c client.Client, w *Widget) (reconcile.Result, error) {

@@ -119,6 +119,14 @@ func TestStepTimingFindsALeakWhenADeleteFollowsACrash(t *testing.T) {
 	}
 }
 
+func TestStepTimingFindsALeakWhenADeleteFollowsAFailedWrite(t *testing.T) {
+	s := withdrawsOnlyIfNoted(false, nil).withSetup()
+	s.Skip, s.Limits.Pairs = only(crashtest.FailedWrites|crashtest.StepTiming|crashtest.Pairs), 1
+	if f := mustFail(t, s, crashtest.Diverged, "outside"); !strings.HasPrefix(f.Token, "fail:3,early-") {
+		t.Errorf("got the run %q", f.Token)
+	}
+}
+
 func TestAnUnhealthyBystanderHidesNoLeak(t *testing.T) {
 	o := withdrawsOnlyIfNoted(false, nil)
 	o.Objects = []client.Object{widget(), &Widget{ObjectMeta: named("bystander")}}
