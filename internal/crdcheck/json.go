@@ -10,6 +10,9 @@ import (
 	"slices"
 )
 
+// jsonSpace may stand between values. Whether a decoder has dropped it from its buffer depends on the version of Go.
+const jsonSpace = " \t\r\n"
+
 // errStopped unwinds the reading once nobody wants another document.
 var errStopped = errors.New("stopped")
 
@@ -30,8 +33,9 @@ func jsonDocuments(in io.Reader, yield func(document) bool) {
 	s.decoder.UseNumber()
 	for {
 		if s.decoder.More() && s.yamlFollows() {
-			rest, linesBefore := s.unread()
-			yamlDocuments(io.MultiReader(bytes.NewReader(rest), in), linesBefore, yield)
+			rest, _ := s.unread()
+			rest = bytes.TrimLeft(rest, jsonSpace)
+			yamlDocuments(io.MultiReader(bytes.NewReader(rest), in), s.linesRead-countLines(rest), yield)
 			return
 		}
 		s.text = s.text[:0]
@@ -63,8 +67,12 @@ func (s *jsonStream) Read(p []byte) (int, error) {
 
 // yamlFollows reports whether a separator or a comment is next.
 func (s *jsonStream) yamlFollows() bool {
-	var next [1]byte
-	_, _ = s.decoder.Buffered().Read(next[:]) // More has just seen this byte
+	buffered, next := s.decoder.Buffered(), []byte{' '}
+	for bytes.ContainsAny(next, jsonSpace) {
+		if _, err := buffered.Read(next); err != nil {
+			return false
+		}
+	}
 	return next[0] == '-' || next[0] == '#'
 }
 
@@ -169,7 +177,7 @@ func (s *jsonStream) explain(err error) error {
 	switch {
 	case errors.Is(err, errDocumentTooLarge):
 		return pastLimit(s.linesRead+1, err)
-	case errors.Is(err, io.EOF):
+	case errors.Is(err, io.EOF), err.Error() == "unexpected end of JSON input": // the latter from Go 1.27 on
 		err = io.ErrUnexpectedEOF
 	}
 	return invalidJSON(err, rest, linesBefore)
@@ -178,13 +186,13 @@ func (s *jsonStream) explain(err error) error {
 // invalidJSON places err, which the decoder met on reading rest.
 func invalidJSON(err error, rest []byte, linesBefore int) error {
 	// The offset in a decoder's error leaves out its tokens. If the fault is inside a value, parsing that again
-	// finds it. Otherwise it is between values, where rest starts.
-	at := len(rest) - len(bytes.TrimLeft(rest, " \t\n"))
+	// finds it. Otherwise it is between values, where rest starts. Go 1.27 leaves the separator in front of the value.
+	at, value := len(rest)-len(bytes.TrimLeft(rest, jsonSpace)), bytes.TrimLeft(rest, jsonSpace+",:")
 	var syntax *json.SyntaxError
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		at = len(rest)
-	} else if errors.As(json.Unmarshal(rest, new(json.RawMessage)), &syntax) && syntax.Error() == err.Error() {
-		at = int(syntax.Offset) - 1
+	} else if errors.As(json.Unmarshal(value, new(json.RawMessage)), &syntax) && syntax.Error() == err.Error() {
+		at = len(rest) - len(value) + int(syntax.Offset) - 1
 	}
 	inFile := func(line int) int { return linesBefore + line }
 	if isParsersDepthLimit(err) {
