@@ -82,7 +82,7 @@ func (f *foreignCondition) findExtras(typ reflect.Type, under path) {
 		field := typ.Field(i)
 		at, inner := slices.Concat(under, field.Index), indirect(field.Type)
 		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-		case name == "" && field.Anonymous && inner.Kind() == reflect.Struct:
+		case embeds(field):
 			if inner != typ {
 				f.findExtras(inner, at)
 			}

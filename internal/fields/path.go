@@ -1,9 +1,11 @@
 package fields
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A path leads from an object to a field, through pointers and embedded
@@ -21,7 +23,7 @@ func find(typ reflect.Type, key string) (path, reflect.Type) {
 		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
 		case name == key && field.IsExported():
 			return field.Index, field.Type
-		case name == "" && field.Anonymous && indirect(field.Type) != typ:
+		case embeds(field) && indirect(field.Type) != typ:
 			embedded = append(embedded, field)
 		}
 	}
@@ -32,6 +34,20 @@ func find(typ reflect.Type, key string) (path, reflect.Type) {
 	}
 	return nil, nil
 }
+
+// embeds reports whether field is a struct whose keys are encoded among those of its parent.
+func embeds(field reflect.StructField) bool {
+	name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+	asks := field.IsExported() && slices.Contains(strings.Split(options, ","), "embed")
+	return name == "" && indirect(field.Type).Kind() == reflect.Struct && (field.Anonymous || asks && jsonEmbeds())
+}
+
+// jsonEmbeds reports whether encoding/json has the option embed, which came with Go 1.27.
+var jsonEmbeds = sync.OnceValue(func() bool {
+	probe := reflect.StructOf([]reflect.StructField{{Name: "Inner", Type: reflect.TypeFor[struct{}](), Tag: `json:",embed"`}})
+	encoded, _ := json.Marshal(reflect.Zero(probe).Interface()) // empty structs always encode
+	return string(encoded) == "{}"
+})
 
 func indirect(typ reflect.Type) reflect.Type {
 	if typ.Kind() == reflect.Pointer {
