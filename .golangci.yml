@@ -4,6 +4,7 @@ run:
 linters:
   default: standard
   enable:
+    - depguard
     - errorlint
     - gocritic
     - misspell
@@ -12,6 +13,12 @@ linters:
     - revive
     - unconvert
   settings:
+    depguard:
+      rules:
+        versions:
+          deny:
+            - pkg: sigs.k8s.io/structured-merge-diff
+              desc: its major version differs between releases of k8s.io, so an import breaks the build on some
     nolintlint:
       require-explanation: true
       require-specific: true

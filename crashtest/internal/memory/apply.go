@@ -9,13 +9,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured/unstructuredscheme"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/statusguard/statusguard/crashtest/internal/store"
 )
@@ -131,52 +128,4 @@ func (k *kind) trackUpdate(owner, subresource string, live, next *unstructured.U
 	}
 	tracked, _ := manager.UpdateNoErrors(live, next, owner).(*unstructured.Unstructured)
 	return tracked, nil
-}
-
-func (k *kind) fieldManager(subresource string) (*managedfields.FieldManager, error) {
-	if k.fieldManagers == nil {
-		converter, err := k.newTypeConverter()
-		if err != nil {
-			return nil, fmt.Errorf("%w: preparing %s for apply: %w", store.ErrEnvironment, k.gvk.Kind, err)
-		}
-		managers := map[string]*managedfields.FieldManager{}
-		for name := range k.update {
-			ignored := fieldpath.NewSet()
-			switch {
-			case name == "status" && k.goType != nil && !slices.Contains(k.rules.StatusKeeps, "labels"):
-				ignored = fieldpath.NewSet(fieldpath.MakePathOrDie("spec"))
-			case name == "status" && k.goType != nil:
-				ignored = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "labels"), fieldpath.MakePathOrDie("spec"))
-			case name == "status":
-				ignored = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fieldpath.MakePathOrDie("spec"))
-			case k.update["status"] != nil:
-				ignored = fieldpath.NewSet(fieldpath.MakePathOrDie("status"))
-			}
-			filter := fieldpath.NewExcludeFilterSetMap(map[fieldpath.APIVersion]*fieldpath.Set{
-				fieldpath.APIVersion(k.gvk.GroupVersion().String()): ignored,
-			})
-			managers[name], err = managedfields.NewDefaultCRDFieldManager(converter, relabeller{},
-				unstructuredscheme.NewUnstructuredDefaulter(), unstructuredscheme.NewUnstructuredCreator(),
-				k.gvk, k.gvk.GroupVersion(), name, filter)
-			if err != nil {
-				return nil, fmt.Errorf("%w: preparing %s for apply: %w", store.ErrEnvironment, k.gvk.Kind, err)
-			}
-		}
-		k.fieldManagers = managers
-	}
-	return k.fieldManagers[subresource], nil
-}
-
-// relabeller converts between versions as a CRD without a webhook does: it changes apiVersion alone.
-type relabeller struct{ runtime.ObjectConvertor }
-
-func (relabeller) ConvertToVersion(in runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
-	have := in.GetObjectKind().GroupVersionKind()
-	want, ok := target.KindForGroupVersionKinds([]schema.GroupVersionKind{have})
-	if !ok || want == have {
-		return in, nil
-	}
-	out := in.DeepCopyObject()
-	out.GetObjectKind().SetGroupVersionKind(want)
-	return out, nil
 }
