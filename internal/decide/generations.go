@@ -28,7 +28,7 @@ func (d *decider) carried(c metav1.Condition) metav1.Condition {
 	if d.NoConditionGeneration {
 		described = max(described, 0)
 	}
-	switch unreal := described < 0 || described.Ahead(d.Generation); {
+	switch unreal := described < 0 || d.fromBackup(int64(described)); {
 	case unreal && d.isGuards(&c):
 		c.ObservedGeneration = d.Generation // once Unknown, nothing would clear it
 	case unreal && d.IsInput(c.Type):
@@ -86,6 +86,7 @@ func (d *decider) expireInputs() (needsGenerations bool) {
 		switch c := &d.next.Conditions[i]; {
 		case freshness.Of(c, 0).Holds(d.Generation) || d.Role(c.Type) != Declared || !d.IsInput(c.Type) && !d.isUnvouched(c):
 		case d.IsFailure(c): // it does not count, and once Unknown it would never be removed
+		case c.ObservedGeneration > d.Generation: // someone has already seen a later spec
 		case d.NoConditionGeneration:
 			expire(c, d.Generation, earlierGeneration)
 		default:

@@ -15,7 +15,8 @@ func (w *Write) merge() {
 	switch {
 	case w.Standing >= Superseded:
 		return
-	case w.Stored != w.Basis && w.superseded():
+	// Two copies of one resourceVersion can differ, if the CRD has changed between their reads.
+	case w.Stored.GetResourceVersion() != w.Basis.GetResourceVersion() && w.superseded():
 		w.worsen(Superseded, "another reconcile has stored a newer status, so this one's was dropped; if that repeats, turn on leader election, or give each controller its own conditions and make one guard Secondary")
 		return
 	case w.Edits.Copy < value.Outdated:

@@ -2,6 +2,7 @@ package writes_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -134,4 +135,16 @@ func TestReconcilesOverTwoObjectsAreKeptApart(t *testing.T) {
 	})))
 	r.WantSent("PATCH") // the outer pass knew of the write, so it had nothing to read
 	r.WantStored(child, rig.Ready)
+}
+
+func TestSlowReconcileKeepsAnInputThatDescribesALaterSpec(t *testing.T) {
+	r := rig.New(t)
+	guard, w := rig.ReadyWidget(r)
+	err := rig.Reconcile(r, guard, w, func(context.Context, *v1.Widget) (reconcile.Result, error) {
+		r.EditSpec(w)
+		r.EditStatus(w, func(w *v1.Widget) { conditions.MarkTrue(w, "Provisioned", "Resized", "") })
+		return reconcile.Result{}, errors.New("the disk is full")
+	})
+	r.WantError(err, "the disk is full")
+	r.WantStored(w, "Ready=False/ReconcileFailed@1 Provisioned=True/Resized@2 Reconciling=True/ReconcileFailed@1")
 }
