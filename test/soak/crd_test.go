@@ -124,7 +124,7 @@ func (v variant) crd(t *testing.T, old bool) *apiextensionsv1.CustomResourceDefi
 	return crd
 }
 
-// server is an API server with Widgets and Parts.
+// server is an API server with Widgets, Parts and gadgets.
 type server struct {
 	client.WithWatch
 	variant
@@ -137,8 +137,8 @@ func startServer(t *testing.T, start func(context.Context) (*cluster.Cluster, er
 	check(t, err)
 	t.Cleanup(func() { check(t, started.Stop()) })
 	parts := slices.DeleteFunc(v1.CRDs(), func(crd *apiextensionsv1.CustomResourceDefinition) bool { return crd.Spec.Names.Kind != "Part" })
-	check(t, started.InstallCRDs(t.Context(), append(parts, v.crd(t, false))...))
-	c, err := client.NewWithWatch(started.Config, client.Options{Scheme: newScheme[metav1.Condition]()})
+	check(t, started.InstallCRDs(t.Context(), slices.Concat(append(parts, v.crd(t, false)), gadgetCRDs(t))...))
+	c, err := client.NewWithWatch(started.Config, client.Options{Scheme: newScheme[metav1.Condition](started.Full)})
 	check(t, err)
 	return server{c, v, started.Config, started.Full}
 }

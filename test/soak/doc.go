@@ -3,7 +3,7 @@
 // From the folder test:
 //
 //	go test ./soak    # 2 seeds, at least 12 kills each
-//	GOGC=400 go test ./soak -v -timeout 1h -run Kills -seeds 8 -kills 128
+//	GOGC=400 go test ./soak -v -timeout 2h -run Kills -seeds 32 -kills 128 -parallel 3
 //
 // The operator uses a guard, a finalizer, a marker and an at-most-once payment, and
 // has a second controller with a secondary guard. The seed decides whether the kind
@@ -21,6 +21,12 @@
 // time are under siege: no pass over them can succeed, through several kills, and
 // their status must say so. At the end all of that stops, and the last replica must
 // finish the job without a restart.
+//
+// The same process reconciles a gadget of each other shape: a Ready and a Paused of its
+// own, final conditions, no conditions, conditions for each parent, and a parent of a
+// Deployment, which the test rolls out Pod by Pod. They meet the same kills, transport and
+// watches, functions that fail after claiming success, a result that the CRD refuses and
+// another writer, but no webhook.
 //
 // The seed fixes the random choices, but not how processes interleave. A failure
 // therefore prints the stored versions that led to it.

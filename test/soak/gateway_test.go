@@ -28,6 +28,7 @@ type gateway struct {
 	tally           *tally
 	bank            *bank
 	plain, admitted http.Handler
+	gadgets         *gadgets
 
 	mutex   sync.Mutex
 	habits  map[string]habit
@@ -69,9 +70,15 @@ func (g *gateway) handler(r *replica) http.Handler {
 		g.bank.pay(w, request)
 		r.paid()
 	})
-	widgets := "PATCH /apis/" + groupVersion.String() + "/namespaces/" + namespace + "/widgets/{name}"
-	mux.HandleFunc(widgets, g.write)
-	mux.HandleFunc(widgets+"/status", g.write)
+	patch := "PATCH /apis/" + groupVersion.String() + "/namespaces/" + namespace + "/"
+	mux.HandleFunc(patch+"widgets/{name}", g.write)
+	mux.HandleFunc(patch+"widgets/{name}/status", g.write)
+	for _, kind := range shapes {
+		mux.HandleFunc(patch+kind.plural()+"/{name}/status", func(w http.ResponseWriter, request *http.Request) {
+			g.must(g.gadgets.interfere(request.Context(), kind))
+			g.plain.ServeHTTP(w, request)
+		})
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if request.Method != http.MethodGet {
 			r.writing.Add(1)

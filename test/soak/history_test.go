@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,7 +22,7 @@ import (
 	v1 "github.com/statusguard/statusguard/test/api/v1"
 )
 
-// version is one stored version of a Widget or a Part.
+// version is one stored version of an object.
 type version struct {
 	// revision orders versions across kinds. The API does not promise that, but
 	// both test servers keep all kinds in one etcd.
@@ -30,21 +31,29 @@ type version struct {
 	obj      client.Object
 }
 
-// widget returns the UID of the Widget that the version is of, or belongs to.
+// owner returns the UID of the Widget or gadget that the version is of, or belongs to.
 func (v version) owner() types.UID {
 	return cmp.Or(types.UID(v.obj.GetLabels()[ownerLabel]), v.obj.GetUID())
 }
 
 func (v version) String() string {
 	line := fmt.Sprintf("%d %s %s", v.revision, v.event, v.obj.GetName())
-	w, ok := v.obj.(*widget)
-	if !ok {
-		return fmt.Sprintf("%s (a Part) size=%d", line, v.obj.(*v1.Part).Spec.Size)
+	switch obj := v.obj.(type) {
+	case *v1.Part:
+		return fmt.Sprintf("%s (a Part) size=%d", line, obj.Spec.Size)
+	case *gadget:
+		return line + " " + describeGadget(obj)
+	case *appsv1.Deployment:
+		return line + " " + describeDeployment(obj)
 	}
+	w := v.obj.(*widget)
 	line += fmt.Sprintf(" generation=%d size=%d broken=%t deleting=%t observed=%d count=%d paid=%d audits=%d", w.Generation, w.Spec.Size,
 		w.Spec.Broken, w.DeletionTimestamp != nil, w.Status.ObservedGeneration, w.Status.Count, w.Status.Paid, audits(w))
 	for _, c := range w.Status.Conditions {
 		line += fmt.Sprintf(" %s=%s/%s@%d", c.Type, c.Status, c.Reason, c.ObservedGeneration)
+	}
+	if c := find(w, ready); c != nil {
+		line += fmt.Sprintf(" %q", c.Message)
 	}
 	return strings.ReplaceAll(fmt.Sprintf("%s %v %v", line, w.Finalizers, w.Annotations), ".statusguard.dev", "")
 }
@@ -52,26 +61,38 @@ func (v version) String() string {
 // endPrefix names the objects that tell a watch that it has seen everything.
 const endPrefix = "end-"
 
-// record watches Widgets and Parts from now on. The function that it returns
-// gives every version stored since, in order.
+// source is a kind to record, with a valid object that has no name.
+type source struct {
+	client client.WithWatch
+	list   client.ObjectList
+	end    client.Object
+}
+
+// record watches Widgets and Parts from now on.
 func record(t *testing.T, c client.WithWatch) func() []version {
+	return recordAll(t, []source{{c, &widgetList{}, &widget{}}, {c, &v1.PartList{}, &v1.Part{}}})
+}
+
+// recordAll returns a function that gives every version stored since, in order.
+func recordAll(t *testing.T, sources []source) func() []version {
 	type result struct {
 		versions []version
 		err      error
 	}
-	results := make(chan result, 2)
-	for _, list := range []client.ObjectList{&widgetList{}, &v1.PartList{}} {
-		check(t, c.List(t.Context(), list))
+	results := make(chan result, len(sources))
+	for _, s := range sources {
+		check(t, s.client.List(t.Context(), s.list))
 		go func() {
-			f := follower{client: c, list: list, from: revisionOf(list)}
+			f := follower{client: s.client, list: s.list, from: revisionOf(s.list)}
 			err := f.follow(t.Context())
 			results <- result{f.versions, err}
 		}()
 	}
 	return func() (history []version) {
-		end := metav1.ObjectMeta{Namespace: namespace, GenerateName: endPrefix}
-		for _, obj := range []client.Object{&widget{ObjectMeta: end}, &v1.Part{ObjectMeta: end}} {
-			check(t, c.Create(t.Context(), obj))
+		for _, s := range sources {
+			s.end.SetNamespace(namespace)
+			s.end.SetGenerateName(endPrefix)
+			check(t, s.client.Create(t.Context(), s.end))
 		}
 		for range cap(results) {
 			r := <-results

@@ -82,8 +82,9 @@ func (l *objectList[C]) DeepCopyObject() runtime.Object {
 	return &out
 }
 
-func newScheme[C any]() *runtime.Scheme {
+func newScheme[C any](fullServer bool) *runtime.Scheme {
 	scheme := runtime.NewScheme()
+	addDeployments(scheme, fullServer)
 	scheme.AddKnownTypeWithName(groupVersion.WithKind("Widget"), &object[C]{})
 	scheme.AddKnownTypeWithName(groupVersion.WithKind("WidgetList"), &objectList[C]{})
 	scheme.AddKnownTypes(v1.GroupVersion, &v1.Part{}, &v1.PartList{})

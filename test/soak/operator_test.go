@@ -61,6 +61,7 @@ type settings struct {
 	Gateway       string
 	Seed          uint64
 	OwnConditions bool
+	FullServer    bool
 	Flaw          flaw
 	// Spared names the Widgets whose passes meet no injected fault and little backoff.
 	Spared []string
@@ -99,12 +100,12 @@ func runOperator[C any](s settings) error {
 	}()
 
 	config := &rest.Config{Host: s.Gateway, QPS: -1, WrapTransport: faults.wrap}
-	mgr, err := manager.New(config, manager.Options{Scheme: newScheme[C](), Metrics: metricsserver.Options{BindAddress: "0"}})
+	mgr, err := manager.New(config, manager.Options{Scheme: newScheme[C](s.FullServer), Metrics: metricsserver.Options{BindAddress: "0"}})
 	if err != nil {
 		return err
 	}
 	op := &operator[C]{s, mgr.GetClient(), mgr.GetAPIReader(), mgr.GetHTTPClient(), faults}
-	if err := errors.Join(op.addPrimary(mgr), op.addSecondary(mgr)); err != nil {
+	if err := errors.Join(op.addPrimary(mgr), op.addSecondary(mgr), gadgetOperator{mgr, faults}.add()); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

@@ -146,6 +146,13 @@ func (r *replica) kill(t *testing.T) {
 	}
 }
 
+// stacks ends the process, and returns what its goroutines were doing.
+func (r *replica) stacks() string {
+	_ = r.command.Process.Signal(syscall.SIGQUIT) // fails only if it has ended
+	<-r.exited
+	return r.stderr.String()
+}
+
 func (r *replica) ended() bool {
 	select {
 	case <-r.exited:

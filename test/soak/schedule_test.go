@@ -20,6 +20,7 @@ const (
 	killedWriting = "kills with a write in flight"
 	killedPaying  = "kills before a payment's reply"
 	killedBeside  = "kills beside a second replica"
+	killedRolling = "kills during a rollout"
 	downgrades    = "CRD downgrades"
 	upgrades      = "CRD upgrades"
 	answered      = "answers of "
@@ -28,7 +29,7 @@ const (
 // hostilities returns all that must happen in a run.
 func hostilities() []string {
 	all := []string{
-		killedInWork, killedWriting, killedPaying, killedBeside,
+		killedInWork, killedWriting, killedPaying, killedBeside, killedRolling,
 		downgrades, upgrades, answered + happened, answered + didNotHappen,
 	}
 	for _, h := range habits {
@@ -53,6 +54,7 @@ type soak struct {
 	server   server
 	others   others
 	gateway  *gateway
+	gadgets  *gadgets
 	history  func() []version
 	dice     *rand.Rand
 	tally    *tally
@@ -80,7 +82,10 @@ func newSoak(t *testing.T, server server, seed uint64) *soak {
 
 // run goes on past the given number of kills, within a limit, until nothing is missing.
 func (s *soak) run(kills int) {
+	s.gadgets = newGadgets(s.t, s.server)
+	s.gateway.gadgets = s.gadgets
 	s.start()
+	s.await("every gadget has succeeded", func() bool { return s.gadgets.atRest(map[string]string{}) })
 	s.await("half of the Widgets have a status", func() bool {
 		return 2*len(slices.DeleteFunc(s.list(), func(w widget) bool { return find(&w, provisioned) == nil || w.Status.Count == 0 })) >= len(s.names)
 	})
@@ -164,7 +169,7 @@ func (s *soak) await(what string, done func() bool) {
 
 // launch starts a replica.
 func (s *soak) launch(spared []*siege) *replica {
-	settings := settings{Seed: s.dice.Uint64(), OwnConditions: s.server.ownConditions, Flaw: s.flaw}
+	settings := settings{Seed: s.dice.Uint64(), OwnConditions: s.server.ownConditions, FullServer: s.server.full, Flaw: s.flaw}
 	for _, g := range spared {
 		settings.Spared = append(settings.Spared, g.name)
 	}
@@ -204,11 +209,23 @@ func (s *soak) churn() {
 			s.harass(name)
 		}
 		s.act(name)
+		if s.dice.IntN(3) == 0 {
+			s.changeGadget()
+		}
 		s.letRun(s.dice.IntN(6))
 		check(s.t, s.others.audit(s.t.Context(), name)) // while a pass is likely to hold it
 		s.letRun(s.dice.IntN(16))
 		s.watchSieges()
 	}
+}
+
+// changeGadget keeps to the Site until a kill has met a rollout, so that a short run has one.
+func (s *soak) changeGadget() {
+	kind := shapes[s.dice.IntN(len(shapes))]
+	if s.tally.snapshot()[killedRolling] == 0 {
+		kind = rollingChild
+	}
+	s.gadgets.change(s.dice, kind)
 }
 
 // harass gives a Widget a habit for a while. Unlike one under siege, it can
@@ -309,6 +326,7 @@ func (s *soak) kill() {
 		requests = 80
 	}
 	s.createOr(s.pick(), func(w *widget) { w.Spec.Size += 2 })
+	s.changeGadget()
 	for ; requests > 0 && !victim.ended(); requests -= 4 {
 		s.letRun(min(requests, 4))
 	}
@@ -320,7 +338,7 @@ func (s *soak) kill() {
 	standing := slices.ContainsFunc(list, func(w widget) bool { return marked(&w) && w.DeletionTimestamp == nil })
 	for what, happened := range map[string]bool{
 		killedInWork: victim.diedWriting || standing, killedWriting: victim.diedWriting,
-		killedPaying: victim.diedPaying, killedBeside: len(s.replicas) > 0,
+		killedPaying: victim.diedPaying, killedBeside: len(s.replicas) > 0, killedRolling: s.gadgets.rolling.Load(),
 	} {
 		if happened {
 			s.tally.count(what)
@@ -351,6 +369,7 @@ func (s *soak) list() []widget {
 func (s *soak) settle() {
 	survivor := s.replicas[0]
 	survivor.endFaults(s.t)
+	s.gadgets.calm.Store(true)
 	if s.oldCRD {
 		s.switchCRD()
 	}
@@ -363,7 +382,8 @@ func (s *soak) settle() {
 	// Longer than the longest wait between retries.
 	err := wait.PollUntilContextTimeout(s.t.Context(), 1500*time.Millisecond, patience, true, func(context.Context) (bool, error) {
 		survivor.mustRun(s.t)
-		done, now, list := true, map[string]string{}, s.list()
+		now, list := map[string]string{}, s.list()
+		done := s.gadgets.atRest(now)
 		s.answer(list)
 		for _, w := range list {
 			done, now[w.Name] = done && converged(&w) && !marked(&w), w.ResourceVersion
@@ -372,9 +392,11 @@ func (s *soak) settle() {
 		return done, nil
 	})
 	if err != nil {
-		s.t.Errorf("the objects did not come to rest within %v: %v", patience, err)
+		s.t.Errorf("the objects did not come to rest within %v: %v\n%s", patience, err, survivor.stacks())
+	} else {
+		survivor.kill(s.t)
 	}
-	survivor.kill(s.t)
+	s.gadgets.stopRolling()
 }
 
 // inspect ends the history, and checks it.

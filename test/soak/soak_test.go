@@ -42,6 +42,7 @@ func soakWith(t *testing.T, seed uint64) {
 	}
 	s.run(*kills)
 	found := s.inspect()
+	found.inspectGadgets(s.gadgets.history())
 
 	counts := s.tally.snapshot()
 	var struck []string
@@ -65,7 +66,8 @@ func soakWith(t *testing.T, seed uint64) {
 	if missing := s.missing(); len(missing) > 0 {
 		t.Errorf("these never happened: %q", missing)
 	}
-	if min(found.becameReady, found.markers, found.parts, found.audits, found.deleted, found.payments, found.lastingFailures) == 0 {
+	if min(found.becameReady, found.markers, found.parts, found.audits, found.deleted, found.payments, found.lastingFailures) == 0 ||
+		len(found.successes) < len(shapes) {
 		t.Error("the run left some checks with nothing to check")
 	}
 }

@@ -58,7 +58,7 @@ const (
 type violation struct {
 	rule   rule
 	detail string
-	// story has the versions of one Widget and its Parts, up to the faulty one.
+	// story has the versions of one object and its children, up to the faulty one.
 	story []version
 }
 
@@ -92,6 +92,8 @@ type findings struct {
 	lateParts int
 	// excused versions hold Ready beside an input that the webhook has altered.
 	excused int
+	// successes counts how often each shape of gadget came to show one.
+	successes map[shape]int
 }
 
 // inspect checks every version, and then the state that each object was left in.
@@ -104,7 +106,7 @@ func inspect(history []version, e evidence) *findings {
 		l := lives[v.owner()]
 		if l == nil {
 			l = &life{
-				findings: found, evidence: e, last: &widget{}, specs: map[int64]*widget{}, stamps: map[string]int64{},
+				chronicle: chronicle{findings: found}, evidence: e, last: &widget{}, specs: map[int64]*widget{}, stamps: map[string]int64{},
 				made: map[int32]string{}, standing: map[string]bool{},
 			}
 			lives[v.owner()], order = l, append(order, l)
@@ -129,12 +131,17 @@ func inspect(history []version, e evidence) *findings {
 	return found
 }
 
-// life is what is known of one Widget so far. A namesake has another.
-type life struct {
+// chronicle has the versions of one object and its children so far. A namesake has another.
+type chronicle struct {
 	*findings
-	evidence
 	story    []version
 	reported []rule
+}
+
+// life is what is known of one Widget so far.
+type life struct {
+	chronicle
+	evidence
 
 	last     *widget
 	gone     bool
@@ -146,13 +153,13 @@ type life struct {
 	altered bool
 }
 
-func (l *life) forbid(r rule, happened bool) {
+func (l *chronicle) forbid(r rule, happened bool) {
 	if happened {
 		l.report(violation{rule: r, story: l.story})
 	}
 }
 
-func (l *life) report(v violation) {
+func (l *chronicle) report(v violation) {
 	if !slices.Contains(l.reported, v.rule) {
 		l.reported = append(l.reported, v.rule)
 		l.violations = append(l.violations, v)
@@ -355,8 +362,8 @@ func (l *life) count(w *widget) {
 }
 
 func (f *findings) String() string {
-	return fmt.Sprintf("%d Widgets (%d deleted), Ready %d times, Stalled %d times, %d markers, %d Parts (%d after deletion began), %d audits, %d versions with Ready beside an altered input",
-		f.widgets, f.deleted, f.becameReady, f.stalled, f.markers, f.parts, f.lateParts, f.audits, f.excused)
+	return fmt.Sprintf("%d Widgets (%d deleted), Ready %d times, Stalled %d times, %d markers, %d Parts (%d after deletion began), %d audits, %d versions with Ready beside an altered input, successes of gadgets %v",
+		f.widgets, f.deleted, f.becameReady, f.stalled, f.markers, f.parts, f.lateParts, f.audits, f.excused, f.successes)
 }
 
 // converged reports whether both controllers are done with w.
