@@ -48,4 +48,22 @@
 // SetConditions methods, on unstructured objects, and on any status.conditions
 // list of structs with the JSON keys type and status: metav1.Condition, your own
 // type, or that of a built-in kind such as Deployment, Job or Pod.
+//
+// Fields are found by their JSON names, through pointers and embedded structs. In
+// your own type, these keys are optional:
+//
+//	reason, message     any string type
+//	lastTransitionTime  metav1.Time, metav1.MicroTime, time.Time or an RFC 3339 string
+//	observedGeneration  any signed integer
+//
+// Other keys keep their values, and are zero in a new condition. A new time in one of
+// them, such as lastProbeTime, is written only along with another change.
+//
+// With no observedGeneration in your conditions, all of them are stale after a spec
+// edit until status.observedGeneration advances, even one that you have just set. The
+// reconcile that advances it must set each input, or the guard stores that as Unknown.
+//
+// GetConditions and SetConditions are used if they take []metav1.Condition. They may
+// sort the list, or drop generations, times, reasons and messages. The guard refuses
+// them if they drop a condition, keep fewer than 32, change a status or cannot remove one.
 package conditions

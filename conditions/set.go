@@ -66,7 +66,9 @@ func (s Set) WithBaseline(reason, message string) Set {
 // condition False, unless the function has, and after a wait unless it is False or Unknown.
 //
 // Set it in every reconcile that succeeds. Until you have set it for a generation, it is
-// stale, and status.observedGeneration does not advance unless you set that too.
+// stale, and status.observedGeneration does not advance unless you set that too. After
+// an error it stays False, with the reason NotReported. Delete any status update of your
+// own, or it and the guard undo each other while reconciles fail.
 func (s Set) WithOwnSummary() Set {
 	s.ownSummary = true
 	return s
@@ -78,7 +80,11 @@ func (s Set) WithOwnSummary() Set {
 //
 // The object is then healthy for good or, if the condition is a negative one, Stalled for good,
 // and a final condition of the other sort cannot become True. Your function and your cleanup
-// still run, and their errors are still retried.
+// still run, and their errors are still retried. So begin your function by asking [IsTrue].
+//
+// If the summary is your own, make it True along with a positive final condition. If the
+// server refuses a part of the status, the final condition waits too, since that part may be
+// the result. Flush before your own Get or Update of the object, which would drop the result.
 func (s Set) WithFinal(conditionTypes ...string) Set {
 	s.final = slices.Concat(s.final, conditionTypes)
 	return s

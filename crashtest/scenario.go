@@ -75,7 +75,8 @@ type Scenario struct {
 	// Masks match further random text to ignore: in names, fields, side-effect keys and the outside state.
 	Masks []*regexp.Regexp
 
-	// Known lists the failures to accept, each by its Failure.ID. One that no longer happens fails the test.
+	// Known lists the failures to accept, each by its Failure.ID. One that no longer happens fails the test. An ID
+	// also accepts the same problem under rarer faults, but not under a more common one.
 	Known []string
 	// Skip lists faults to leave out, such as Pairs | Orders. The report names them.
 	Skip Faults
@@ -89,7 +90,7 @@ type Scenario struct {
 
 	// Config, if set, runs the test on that API server and not in memory. The controllers see only the objects that
 	// the test created, and only those are removed. Missing CRDs and namespaces are created for the test, and removed
-	// after it unless others have objects in them.
+	// after it unless others have objects in them. No other controller may write the test's objects, so use a bare server.
 	Config *rest.Config
 }
 

@@ -28,6 +28,9 @@ type Options[T client.Object] struct {
 	// say yes to every object for which that makes something to clean up. A finalizer
 	// that is already there, under an old name too, stays until its cleanup has run.
 	// It does not cover Then: each [Step] has its own.
+	//
+	// It is asked once in a reconcile, about the copy that your function gets. If your own
+	// patch makes the object need the finalizer, call [Ensure] before you create anything.
 	AddWhen func(T) bool
 	// Then lists further finalizers. All are added in one write. They clean up
 	// in this order, after the first, each once the one before is removed.

@@ -29,4 +29,31 @@
 //
 // The package works with and without the guard of package status. The operator
 // needs get and patch on the kind and on its status subresource.
+//
+// # What to allow for
+//
+// Two replicas can call Do for one run at the same time. [Marker.Stamp] alone does not make
+// that harmless: with generateName you can still get two children.
+//
+// Keep clock readings and random values out of the payload. Beside a busy writer of status,
+// a run begins only if Needed returns the same payload for the live object.
+//
+// If the server drops the marker, Do is not called. If it drops what Record set, as an
+// old CRD does, the reconcile fails and the marker stays. Keep the marker's annotation
+// in your cache, or it is found only while Needed says yes.
+//
+// While there is a marker, even a terminal error is retried. An error from Done holds up
+// a deletion, so Done must say no for work that was never begun or that cleanup has removed.
+//
+// # At most once
+//
+// Any error from Do leaves the run [Unconfirmed], so put checks that can fail harmlessly
+// in Needed. Done must ask the outside system, and keep saying yes until the marker is
+// cleared. A reconcile that stops between storing the marker and calling Do removes
+// its marker, and a new run begins. If the process dies first, the run becomes Unconfirmed.
+//
+// Anyone who may patch the object may settle a run. After the answer "happened", the
+// operation goes on as if Done had said yes. After "did-not-happen" it clears the marker
+// without calling Record, unless Done says yes. An answer with another ID is ignored. A run
+// in a finalizer's cleanup keeps the finalizer until it is settled.
 package reentrancy

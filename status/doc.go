@@ -81,7 +81,18 @@
 //
 // By default status.observedGeneration advances only after nil and terminal
 // errors. AlreadyExists counts as a conflict, and the tenth reconcile in a row that
-// ends in one is a failure. Credentials in an error are masked before it is stored.
+// ends in one is a failure. A server-side apply conflict over a field's owner is
+// one at once. Of joined errors, a failure counts before a wait, and a wait before
+// a conflict.
+//
+// The guard ignores your edits to Ready, Reconciling, Stalled, Paused=True and
+// status.observedGeneration. If that would make the object look healthier than you
+// said, the reconcile fails with an error that says what to do instead.
+//
+// Errors, panics and the messages that you set are masked before they are stored:
+// logins in URLs, tokens, private keys, the values of keys such as password, and
+// objects that the API server quotes. So are the values in a URL's query, except in
+// a message of your own. The log has the whole text.
 //
 // Your function also runs on an object that is being deleted, unless it is inside
 // finalizer.Wrap or the deletion waits only for the garbage collector.
@@ -98,7 +109,8 @@
 // [Flush] shows progress before slow work. You may also call Status().Update.
 // The client's Get, Update and Patch replace the status in memory with the server's.
 // What you have marked with package conditions still counts, but flush other
-// edits first.
+// edits first. If someone else writes after such a call, the guard cannot tell
+// your edits from theirs, so it drops them and returns a conflict.
 //
 // # Keeping the status that your users know
 //
@@ -111,8 +123,34 @@
 //
 // # Webhooks, old CRDs and other writers
 //
-// The guard sends only what the reconcile changed, and checks the server's reply.
-// If one of its conditions is not kept, the reconcile fails. Any other dropped
-// field is logged and reported to hooks. If the server refuses a status, the guard
-// stores all but what was refused, or at the least sets Ready to False.
+// A status write is one locked patch of what the reconcile changed. After a conflict
+// the guard reads the object again, merges conditions by type, fields by key and
+// keyed lists by item, and tries again. It returns a conflict if both writers have
+// changed a list with no keys, or another reconcile has stored a newer Ready. Keys
+// that your Go type does not know are left alone. They stay with a list item that
+// changes if the CRD has x-kubernetes-list-map-keys and your cache keeps managedFields.
+//
+// The guard checks the server's reply. If one of its conditions is not kept, the
+// reconcile fails as [ReasonStatusRejected]. Any other dropped field is logged and
+// reported to hooks, and is not sent for its own sake again for three minutes.
+//
+// If the server refuses a status, the guard first gives up its own wording: it
+// shortens messages, takes the nearest reason that an enum allows, and leaves out
+// Reconciling, Stalled and Paused. Then it stores all but what was refused, and
+// fails the reconcile. At the least it sets the stored Ready to False.
+//
+// An object counts as gone only after a 404 that names it, or if another UID has its
+// name. A 404 from a webhook is an ordinary error, which IgnoreNotFound keeps.
+//
+// # A status that keeps changing
+//
+// Every write triggers a reconcile, so such a status would loop. While an object is
+// not Ready, the guard writes a change to messages alone three times, and then once
+// a minute. It never holds back a field. Instead, once ten reconciles in a row have
+// each answered the guard's own write with another, and changed the status of no
+// condition, it postpones the next by up to 30 seconds. Anyone else's write to the
+// object ends that, but a child's event does not.
+//
+// For all this the guard remembers a little about each object, until it is gone or has
+// had no reconcile for a day or two. A restart loses that, and costs only requests.
 package status

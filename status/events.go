@@ -25,6 +25,9 @@ const (
 // It has the condition's reason, or ConditionRemoved, and the condition's type
 // as its action. The operator needs create and patch on events in the group
 // events.k8s.io. A nil recorder gives a nil hook, which [NewGuard] refuses.
+//
+// A recorder writes to one cluster, and [Guard.WithClient] keeps the guard's hooks.
+// So with several clusters, make a guard for each.
 func Events(recorder events.EventRecorder) Hook {
 	if fields.IsNil(recorder) {
 		return nil
@@ -42,7 +45,7 @@ func Events(recorder events.EventRecorder) Hook {
 
 // CoreEvents is [Events] for the older recorder, from mgr.GetEventRecorderFor.
 // Its events have no action. The operator needs create and patch on events in
-// the core group.
+// the core group. By default that recorder drops events after a burst of 25 on one object.
 func CoreEvents(recorder corerecord.EventRecorder) Hook {
 	if fields.IsNil(recorder) {
 		return nil

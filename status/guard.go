@@ -163,6 +163,7 @@ var errNoReturn = errors.New("the reconcile function ended its goroutine without
 // Give it obj as it came from the client. If that is older than a copy that was
 // acted on, the guard replaces it in place. To know that after a restart, it makes
 // one live read of each object, unless a write that is due anyway proves the same.
+// If your cache has UnsafeDisableDeepCopy, use [Guard.Wrap], which copies the status.
 func (g *Guard[T]) Run(ctx context.Context, obj T, fn func(context.Context, T) (reconcile.Result, error)) (result reconcile.Result, err error) {
 	if err := g.usable(); err != nil {
 		return result, err

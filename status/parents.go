@@ -24,6 +24,10 @@ import (
 // and makes that False after a wait, an error or a panic. After a success, it removes
 // the entries that your function has not asked for. It never changes those of other controllers.
 // If the list is full, the entries that fit are stored and the reconcile returns an error.
+//
+// So do not return nil before you have asked for every parent, and give each deployment of
+// your controller a name of its own. If others act on the summary, consider
+// [Options.TolerateErrorsFor]. Entries give no transitions, events or condition metrics.
 type Parents struct {
 	// Controller is the controllerName of your entries, such as "example.com/gateway".
 	Controller string

@@ -1,18 +1,3 @@
-// Command crdcheck finds CustomResourceDefinitions whose objects read as healthy before their operator has run,
-// and prints the fix. To check the CRDs of a kubebuilder project:
-//
-//	crdcheck config/crd
-//
-// To print a default for status that gives a new object its conditions as Unknown, name Ready and the positive
-// inputs of the guard's condition set:
-//
-//	crdcheck --baseline Ready config/crd/bases/example.com_widgets.yaml
-//
-// It reads files, directories or standard input, and never contacts a cluster. It exits with 0 when there are no
-// findings, 1 when there are, and 2 when the usage is wrong or the input cannot be read, contains no CRD or refuses
-// the baseline.
-//
-// Run crdcheck --help for the checks, the flags and more examples.
 package main
 
 import (

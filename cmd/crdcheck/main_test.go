@@ -88,14 +88,17 @@ func TestNotesLeaveTheExitStatusAloneAndABaselineHidesNoFault(t *testing.T) {
 	}
 }
 
-func TestTheManualShowsWhatIsPrinted(t *testing.T) {
-	manual := read(t, "../../docs/crdcheck.md")
-	for _, tc := range []struct{ language, flag string }{{"text", "-otext"}, {"json", "-ojson"}, {"text", "--baseline=Ready"}} {
-		_, stdout, _ := execute(read(t, faulty), tc.flag, "-")
-		want := "```" + tc.language + "\n" + strings.ReplaceAll(stdout, "<stdin>", "gadgets.yaml") + "```"
-		if !strings.Contains(manual, want) {
-			t.Errorf("docs/crdcheck.md lacks this block:\n%s", want)
-		}
+func TestTheDocsShowWhatIsPrinted(t *testing.T) {
+	printed := func(flag string) string {
+		_, stdout, _ := execute(read(t, faulty), flag, "-")
+		return strings.ReplaceAll(stdout, "<stdin>", "gadgets.yaml")
+	}
+	start, _, _ := strings.Cut(printed("-otext"), "  Fix in YAML")
+	if want := "```text\n" + start + "...\n```"; !strings.Contains(read(t, "../../docs/readers.md"), want) {
+		t.Errorf("docs/readers.md lacks this block:\n%s", want)
+	}
+	if want := printed("-ojson"); !strings.Contains(strings.ReplaceAll(read(t, "doc.go"), "//\t", ""), want) {
+		t.Errorf("doc.go lacks this block:\n%s", want)
 	}
 }
 

@@ -21,4 +21,25 @@
 //
 // This is the only package of the library that links Cluster API, and with it
 // Gomega, which Cluster API's conditions package imports.
+//
+// The library's go.mod does not require Cluster API, so this package builds with your
+// version. To stay on controller-runtime v0.23, get cluster-api v1.13 before go mod tidy.
+//
+// # Differences from Cluster API
+//
+// Its IsTrue and IsFalse accept a stale condition, and its Set sorts the list, where the
+// guard keeps the stored order. Its controllers store Paused=False: to do the same, set
+// that in your function. Like it, the three functions read status.v1beta2.conditions
+// where an object has them. Their results differ only in these cases:
+//
+//   - True on a child that is being deleted is Unknown, unless the aggregate is Negative.
+//   - An empty list is Unknown, or healthy if none is expected. A nil object is Unknown.
+//   - A summary whose inputs are all negative and missing is True.
+//   - Messages of equal priority are in the order of names, so a cache's order causes no write.
+//   - Objects of several namespaces are named with their namespace.
+//   - A message that is too long to store is cut.
+//   - A mirror's lastTransitionTime is when the parent's condition changed.
+//
+// For a custom merge strategy, call Cluster API from your own status.Options.Summarize.
+// The object that it gets has GetConditions.
 package capi

@@ -59,6 +59,7 @@ func Setup(mgr ctrl.Manager, dns DNS) error {
 	guard, err := status.NewGuard(r.client, status.Options[*v1.WebApp]{
 		Conditions: conditions.NewSet("Ready",
 			conditions.Positive("Configured"), conditions.Positive("Migrated"), conditions.Positive("RolledOut"), conditions.Positive("Exposed")),
+		ObservedGeneration: status.GenerationOnEveryPass, // so Flux and Helm show what it waits for
 	})
 	if err != nil {
 		return err

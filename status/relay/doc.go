@@ -31,4 +31,28 @@
 //
 // A copy can be the origin of another Link, so status can travel through several
 // clusters.
+//
+// The copy's generation counts as observed if its status.observedGeneration, or that
+// of a mapped condition, says so. If its kind has neither, its status counts only until
+// its spec first changes.
+//
+// # What downstream keeps
+//
+// Sync fails if downstream prunes or rewrites a value that Spec has set, since the status
+// would then describe another spec. Defaults, added list items and the normal form of
+// a quantity or a time are no failure. If a webhook rewrites a value on purpose, make
+// Spec set what the webhook would. UIDs inside a spec or a status are not rewritten.
+//
+// # Outages
+//
+// Each origin costs one live read in each [Link.Interval]. A cluster that does not answer
+// blocks a worker for [Link.Timeout], so allow several concurrent reconciles. That
+// limit does not cover the client's first discovery of the kind. A stalled origin is not
+// requeued, so it stays stalled through an outage.
+//
+// # Origins in many clusters
+//
+// Call [status.Guard.WithClient] in each reconcile, for the cluster that the request
+// names, and watch the copies with [TypedSource]. Use a guard in any case: without its
+// live read, Sync takes over a copy of an earlier origin on the word of a cache.
 package relay

@@ -63,7 +63,7 @@ func fluxRule(text string) string {
 	return text
 }
 
-// Each case is a row of the table of differences in docs/readers.md.
+// Each case is in the table of differences in docs/readers.md.
 func TestFluxObjectsOnlyWhereWeDifferOnPurpose(t *testing.T) {
 	type options = status.Options[*v1.Widget]
 	set := conditions.NewSet("Ready", conditions.Negative("Degraded"), conditions.Informational("Note"))

@@ -1,5 +1,6 @@
 // Package tutorial follows docs/tutorial.md as a reader would: in an empty
-// folder, with the real kubebuilder, on a kube-apiserver that the test starts.
+// folder, with the real kubebuilder, on a kube-apiserver that the test starts,
+// beside the real workload controllers. The test plays the kubelet.
 // All commands, code and output come from the page.
 //
 // Every fenced block on the page is one of these, or the test fails:

@@ -9,11 +9,17 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/statusguard/statusguard/test/cluster"
+	"github.com/statusguard/statusguard/test/kubelet"
 )
 
 const (
@@ -51,6 +57,7 @@ func TestAReaderCanFollowThePage(t *testing.T) {
 	server, err := cluster.Start(ctx)
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Stop()) })
+	runWorkloads(ctx, t, server)
 
 	sh := &shell{dir: t.TempDir(), scratch: t.TempDir(), env: readersEnvironment(t, assets, server.Kubeconfig)}
 	t.Cleanup(func() {
@@ -79,6 +86,32 @@ func TestAReaderCanFollowThePage(t *testing.T) {
 		}
 		t.Logf("%s:%d: %.1f s: %s: %s", page, s.Line, time.Since(began).Seconds(), s.Action, command)
 	}
+}
+
+// runWorkloads makes the server act like the reader's cluster, in which every image but one can be pulled.
+func runWorkloads(ctx context.Context, t *testing.T, server *cluster.Cluster) {
+	_, err := server.StartControllers(ctx)
+	must(t, err)
+	c, err := client.New(server.Config, client.Options{})
+	must(t, err)
+	fate := func(pod *corev1.Pod) kubelet.State {
+		switch {
+		case strings.HasSuffix(pod.Spec.Containers[0].Image, ":no-such-tag"):
+			return kubelet.Unpullable
+		case pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
+			return kubelet.Succeeded
+		}
+		return kubelet.Running
+	}
+	var node sync.WaitGroup
+	t.Cleanup(node.Wait)
+	node.Go(func() {
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			if err := kubelet.Sync(ctx, c, "default", fate); err != nil && ctx.Err() == nil {
+				t.Errorf("playing the kubelet: %v", err)
+			}
+		}, 300*time.Millisecond)
+	})
 }
 
 func follow(ctx context.Context, sh *shell, s step) error {
