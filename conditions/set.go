@@ -69,6 +69,9 @@ func (s Set) WithBaseline(reason, message string) Set {
 // stale, and status.observedGeneration does not advance unless you set that too. After
 // an error it stays False, with the reason NotReported. Delete any status update of your
 // own, or it and the guard undo each other while reconciles fail.
+//
+// A setter that finds its value there leaves no sign. So your False stands for as long as the
+// reconciles of that generation end in the same way, as in errors with one reason.
 func (s Set) WithOwnSummary() Set {
 	s.ownSummary = true
 	return s

@@ -19,7 +19,7 @@ type Step struct {
 	// Do gets a client that reads live and gets no faults. An error fails the test.
 	Do func(context.Context, client.Client) error
 	// NotEarly keeps [StepTiming] from running the step early. Set it if the step makes sense only once the system
-	// has settled.
+	// has settled. A step that only reads needs none, since its error is ignored when it runs early.
 	NotEarly bool
 }
 

@@ -25,7 +25,8 @@ type Outcome struct {
 	Terminal bool
 }
 
-// OutcomeKind is the sort of an [Outcome].
+// OutcomeKind is the sort of an [Outcome]: [OutcomeSucceeded], [OutcomeWaiting], [OutcomeFailed],
+// [OutcomePaused], [OutcomeUndecided] or [OutcomeBaseline].
 type OutcomeKind string
 
 // The values of [OutcomeKind].

@@ -46,7 +46,7 @@ func (r *run) compare(when string, nextStep int, now *check.Checkpoint) {
 	case leeway.Work && clean.standings.ChangedSince(r.Baseline.rests[0].standings).Troubled():
 		// An operator that cannot reach a spec keeps what it had done for the one before, which an early step cuts short.
 		// An object that no step has affected has had only one spec.
-		r.verdict.notef("after an early step, the state %s was compared only in health, since the clean run is not healthy there", when)
+		r.verdict.notef("after an early step, the state %s was compared only in whether objects are healthy: one is not, so the rest depends on how far the operator had come", when)
 		if r.Token.Schedule.Classes()&fault.StepTiming != 0 {
 			r.verdict.report(check.Recovered(when, r.Baseline.stuck(nextStep, r.MayBeUnready), r.health.Standings(), clean.state, now)...)
 		}
