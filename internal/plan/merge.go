@@ -31,6 +31,9 @@ func (w *Write) merge() {
 		w.Edits.Fields, w.Edits.Observed = value.Fields{}, nil
 		w.worsen(Recheck, "")
 	}
+	if w.mayBeOvertaken() {
+		w.worsen(Retry, "its spec and its status have changed meanwhile, so this reconcile's success was not stored")
+	}
 	w.Basis, w.Unanswered, w.Edits.Copy = w.Stored, nil, value.Known
 	if w.Edits.Fields.Changed() {
 		if _, contested := w.Edits.Fields.Onto(w.Stored.Status().Fields, w.Stored.ListKeys()); contested != nil {
@@ -68,6 +71,13 @@ func (w *Write) superseded() bool {
 	}
 	return !w.accountsFor(w.Basis.State, value.Same) && (w.Unanswered == nil || !w.accountsFor(w.Unanswered.State, landed)) &&
 		(w.Edits.Copy == value.Known || !w.accountsFor(w.Edits.Onto(w.Basis.State), value.Same))
+}
+
+// mayBeOvertaken is for a status with no conditions, in which a later generation's failure or wait
+// does not name that generation. It looks like any other writer's edit, and a success must not undo it.
+func (w *Write) mayBeOvertaken() bool {
+	return w.Owner.Bare && w.Owner.ParentsKey == "" && w.Stored.GetGeneration() > w.Generation &&
+		!value.Equal(w.Basis.Status().Fields, w.Stored.Status().Fields)
 }
 
 func (w *Write) accountsFor(known value.State, same func(known, now *metav1.Condition) bool) bool {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -172,6 +173,32 @@ func TestGuardWithNoConditionsOfItsOwnTellsARemovalFromAnAssignedStatus(t *testi
 			l := lifeOf(rig.New(t), conditions.Set{})
 			l.EditStatus(l.Object, func(w widget) { conditions.MarkTrue(w, "Other", "Set", "") })
 			l.Step("stored", func(_ context.Context, w widget) error { c.edit(w); return nil }, nil, c.want)
+		})
+	}
+}
+
+func TestSlowSuccessDoesNotUndoTheFailureOfALaterSpec(t *testing.T) {
+	for name, test := range map[string]struct {
+		edited bool
+		status string
+		want   string
+	}{
+		"a later spec has failed": {true, `{"state":"Failed"}`, "{1 Failed  b}"},
+		"only the spec changed":   {true, `{"count":1}`, "{1 Succeeded  b}"},
+		"only the status changed": {false, `{"state":"Failed"}`, "{1 Succeeded  b}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l, raw := lifeOfApplication(t)
+			l.Must(l.Reconcile(submits("a", nil)))
+			err := l.Reconcile(func(ctx context.Context, a *application) error {
+				if test.edited {
+					l.EditSpec(raw)
+				}
+				l.PatchStatus(raw, test.status)
+				return submits("b", nil)(ctx, a)
+			})
+			l.Want("afterwards", test.want)
+			l.Equal("a conflict", apierrors.IsConflict(err), strings.Contains(test.want, "Failed"))
 		})
 	}
 }
