@@ -3,7 +3,7 @@
 // From the folder test:
 //
 //	go test ./soak    # 2 seeds, at least 12 kills each
-//	GOGC=400 go test ./soak -v -timeout 2h -run Kills -seeds 32 -kills 128 -parallel 3
+//	GOGC=400 go test ./soak -v -timeout 2h -run Kills -seeds 60 -kills 68 -parallel 3
 //
 // The operator uses a guard, a finalizer, a marker and an at-most-once payment, and
 // has a second controller with a secondary guard. The seed decides whether the kind
@@ -32,5 +32,6 @@
 // therefore prints the stored versions that led to it.
 //
 // The API server is the embedded one, or a kube-apiserver if KUBEBUILDER_ASSETS
-// is set. On both, the webhook is that of package admission.
+// is set. On both, the webhook is that of package admission. On the embedded one,
+// a CRD with the same Go type stands in for Deployments.
 package soak
